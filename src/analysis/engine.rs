@@ -1,0 +1,134 @@
+//! The analysis of one cluster in one store. Files, live queries and the database all go through it.
+
+use std::cell::{OnceCell, RefCell};
+
+use itertools::Itertools;
+
+use super::chain::{self, Chain, Shift, Zones};
+use super::order::Neighbour;
+use crate::model::{Cluster, Evidence, Origin, Part, Seen, Settings, Zone};
+use crate::store::{Direction, Result, Store};
+
+pub struct Engine<'s> {
+    pub store: &'s Store,
+    pub cluster: Cluster,
+    sources: RefCell<foldhash::HashMap<u32, (String, Zone)>>,
+    server: OnceCell<Settings>,
+}
+
+/// A source whose wall-clock times disagree with other records of the same runs by a whole zone offset.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ZoneMismatch {
+    pub source: String,
+    pub read_in: Zone,
+    /// Zones in which the times would agree, likeliest first.
+    pub fitting: Vec<Zone>,
+}
+
+/// One much-used zone for each offset, to be suggested before obscure ones.
+const COMMON_ZONES: &str = "UTC Europe/London Europe/Berlin Europe/Helsinki Europe/Moscow Asia/Dubai Asia/Kolkata Asia/Shanghai \
+    Asia/Tokyo Australia/Sydney Pacific/Auckland America/Sao_Paulo America/St_Johns America/New_York America/Chicago \
+    America/Denver America/Los_Angeles";
+
+impl<'s> Engine<'s> {
+    pub fn new(store: &'s Store, cluster: Cluster) -> Self {
+        Engine { store, cluster, sources: RefCell::default(), server: OnceCell::new() }
+    }
+
+    fn source<T>(&self, id: u32, pick: impl FnOnce(&(String, Zone)) -> T) -> T {
+        let look_up =
+            || self.store.source(id).ok().flatten().unwrap_or_else(|| ("an unknown source".into(), self.cluster.zone));
+        pick(self.sources.borrow_mut().entry(id).or_insert_with(look_up))
+    }
+
+    pub(super) fn zone_of(&self, source: u32) -> Zone {
+        self.source(source, |(_, zone)| *zone)
+    }
+
+    pub fn cite(&self, origin: Origin, says: impl Into<String>) -> Evidence {
+        Evidence { source: self.source(origin.source, |(name, _)| name.clone()), line: origin.line, says: says.into() }
+    }
+
+    pub(super) fn server(&self) -> Result<&Settings> {
+        if let Some(settings) = self.server.get() {
+            return Ok(settings);
+        }
+        let settings = self.store.server_settings(self.cluster.id)?;
+        Ok(self.server.get_or_init(|| settings))
+    }
+
+    pub(super) fn mismatch(&self, shift: &Shift) -> ZoneMismatch {
+        let (source, read_in) = self.source(shift.origin.source, Clone::clone);
+        let fits = |zone: &Zone| {
+            (shift.at + shift.seconds).local(*zone).naive_local() == shift.at.local(read_in).naive_local()
+        };
+        let common = COMMON_ZONES.split_whitespace().filter_map(|name| name.parse().ok());
+        let mut fitting = [self.cluster.zone].into_iter().chain(common).filter(fits).unique().collect_vec();
+        if fitting.is_empty() {
+            fitting.extend(chrono_tz::TZ_VARIANTS.into_iter().filter(fits).take(2));
+        }
+        ZoneMismatch { source, read_in, fitting }
+    }
+
+    /// Links the records of one job number, together with those that know its tasks only by their raw ids.
+    pub(super) fn link<T>(&self, records: &[Seen], then: impl FnOnce(&[Chain]) -> Result<T>) -> Result<T> {
+        let zones = Zones { of_source: &|source| self.zone_of(source), cluster: self.cluster.zone };
+        let build = |records: &[Seen]| then(&chain::build(records, self.cluster.scheduler, &zones));
+        let Some(number) = records.first().map(|seen| seen.id.number) else { return build(&[]) };
+        if records.iter().all(|seen| seen.id.part == Part::Raw)
+            && self.store.owner_of_raw_id(self.cluster.id, number)?.is_some()
+        {
+            return build(&[]);
+        }
+        let members =
+            || records.iter().filter(|seen| seen.id.part > Part::Raw).filter_map(|seen| Some((seen.raw_id?, seen.id)));
+        let Some(last) = members().map(|(raw_id, _)| raw_id).max() else { return build(records) };
+        let blocks = self.store.blocks_with_raw_ids(self.cluster.id, number, last)?;
+        if blocks.is_empty() {
+            return build(records);
+        }
+        let owners: foldhash::HashMap<_, _> = members().collect();
+        let is_adopted = |seen: &Seen| seen.id.part == Part::Raw && owners.contains_key(&seen.id.number);
+        let mut all = records.iter().filter(|seen| !is_adopted(seen)).copied().collect_vec();
+        for block in &blocks {
+            for mut seen in block.records(|number| owners.contains_key(&number))?.into_iter().filter(is_adopted) {
+                seen.record.id = owners[&seen.id.number];
+                all.push(seen);
+            }
+        }
+        all.sort_by_key(|seen| (seen.id.part, seen.id.range));
+        build(&all)
+    }
+
+    pub(super) fn with_chains<T>(&self, number: u64, then: impl FnOnce(&[Chain]) -> Result<T>) -> Result<T> {
+        let block = self.store.block_of(self.cluster.id, number)?;
+        self.link(
+            &block.as_ref().map(|block| block.records(|other| other == number)).transpose()?.unwrap_or_default(),
+            then,
+        )
+    }
+
+    /// Up to `count` of the nearest job numbers on one side, in ascending order.
+    pub(super) fn neighbours(&self, number: u64, direction: Direction, count: usize) -> Result<Vec<Neighbour>> {
+        const MOST_BLOCKS: usize = 80;
+        let mut found = Vec::new();
+        let mut next = self.store.block_of(self.cluster.id, number)?;
+        for _ in 0..MOST_BLOCKS {
+            let Some(block) = next else { break };
+            let is_beyond = |other: u64| if direction == Direction::Up { other > number } else { other < number };
+            let frames: Vec<_> = block.frames().filter_ok(|frame| is_beyond(frame.number)).try_collect()?;
+            let mut families = frames.chunk_by(|a, b| a.number == b.number);
+            while let Some(family) = if direction == Direction::Up { families.next() } else { families.next_back() } {
+                found.extend(Neighbour::of(
+                    &family.iter().map(|frame| frame.open()).collect::<postcard::Result<Vec<_>>>()?,
+                ));
+                if found.len() == count {
+                    break;
+                }
+            }
+            next = if found.len() < count { self.store.block_beside(&block, direction)? } else { None };
+        }
+        found.sort_by_key(|neighbour| neighbour.number);
+        Ok(found)
+    }
+}
