@@ -33,7 +33,7 @@ CREATE TABLE coverage (
     PRIMARY KEY (cluster, topic, source)
 ) STRICT, WITHOUT ROWID;
 
--- Every record of 256 consecutive job numbers, packed as in src/model/batch.rs and compressed with LZ4.
+-- Every record of 256 consecutive job numbers, packed as in src/model/packing.rs and compressed with LZ4.
 -- The id is (cluster << 44) + job number / 256.
 CREATE TABLE block (
     id      INTEGER PRIMARY KEY,

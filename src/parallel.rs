@@ -5,6 +5,8 @@ use std::{collections::VecDeque, thread};
 
 /// More gain nothing once the calling thread is busy, and login nodes are shared.
 const MAX_WORKERS: usize = 4;
+/// Enough to keep the workers busy while the calling thread waits for the disk.
+const IN_FLIGHT_PER_WORKER: usize = 6;
 
 /// Calls `work` on each item that `next` yields, and `take` on the results in the same order.
 /// Only a few items are in flight at once, which bounds memory. A single item starts no thread.
@@ -40,7 +42,7 @@ pub fn pipeline<C, T: Send, R: Send, E>(
         // What was read before a failure is still handed over.
         let mut finished = None;
         loop {
-            while finished.is_none() && in_flight.len() < 3 * workers {
+            while finished.is_none() && in_flight.len() < IN_FLIGHT_PER_WORKER * workers {
                 match next(context) {
                     Ok(Some(item)) => in_flight.push_back(order(item)),
                     last => finished = Some(last.map(drop)),

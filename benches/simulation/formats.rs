@@ -158,7 +158,7 @@ fn write_in_time_order(
     attempts: impl Iterator<Item = Attempt>,
     lines: fn(&Attempt) -> Vec<(i64, String)>,
 ) -> Result<()> {
-    let (mut held, mut order) = (BinaryHeap::new(), 0u64..);
+    let (mut held, mut order) = (BinaryHeap::<Reverse<(i64, Option<u64>, String)>>::new(), 0u64..);
     for next in attempts.map(Some).chain([None]) {
         while held.peek().is_some_and(|Reverse((at, ..))| next.is_none_or(|next| *at < next.submit)) {
             let Reverse((_, _, line)) = held.pop().unwrap();

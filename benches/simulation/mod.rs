@@ -89,7 +89,7 @@ impl Cluster {
             (horizon / SECONDS_BETWEEN_FAILURES * if plan.shape == Shape::ManyRestarts { 25.0 } else { 1.0 }) as usize;
         let mut events = vec![Vec::new(); NODES as usize];
         let mut add = |rng: &mut Rng, first: u32, count: u32, is_failure: bool| {
-            let at = START + rng.i64(..horizon as i64 + 1);
+            let at = START + rng.i64(0..=horizon as i64);
             (first..(first + count).min(NODES)).for_each(|node| {
                 events[node as usize].push((at, if is_failure { Cause::Node(node) } else { Cause::Requeued }))
             });

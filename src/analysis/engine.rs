@@ -1,19 +1,22 @@
 //! The analysis of one cluster in one store. Files, live queries and the database all go through it.
 
 use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::chain::{self, Chain, Shift, Zones};
 use super::order::Neighbour;
 use crate::model::{Cluster, Evidence, Origin, Part, Seen, Settings, Zone};
-use crate::store::{Direction, Result, Store};
+use crate::store::{Block, Direction, Result, Store};
 
+/// It remembers what it has looked up, so a new one is made after an import.
 pub struct Engine<'s> {
     pub store: &'s Store,
     pub cluster: Cluster,
     sources: RefCell<foldhash::HashMap<u32, (String, Zone)>>,
     server: OnceCell<Settings>,
+    neighbours: RefCell<foldhash::HashMap<i64, Rc<[Neighbour]>>>,
 }
 
 /// A source whose wall-clock times disagree with other records of the same runs by a whole zone offset.
@@ -32,7 +35,7 @@ const COMMON_ZONES: &str = "UTC Europe/London Europe/Berlin Europe/Helsinki Euro
 
 impl<'s> Engine<'s> {
     pub fn new(store: &'s Store, cluster: Cluster) -> Self {
-        Engine { store, cluster, sources: RefCell::default(), server: OnceCell::new() }
+        Engine { store, cluster, sources: RefCell::default(), server: OnceCell::new(), neighbours: RefCell::default() }
     }
 
     fn source<T>(&self, id: u32, pick: impl FnOnce(&(String, Zone)) -> T) -> T {
@@ -108,22 +111,34 @@ impl<'s> Engine<'s> {
         )
     }
 
+    fn neighbours_in(&self, block: &Block) -> Result<Rc<[Neighbour]>> {
+        const BLOCKS_CACHED: usize = 1000;
+        let mut known = self.neighbours.borrow_mut();
+        if let Some(own) = known.get(&block.id()) {
+            return Ok(own.clone());
+        }
+        if known.len() == BLOCKS_CACHED {
+            known.clear();
+        }
+        let own =
+            block.records(|_| true)?.chunk_by(|a, b| a.id.number == b.id.number).filter_map(Neighbour::of).collect();
+        Ok(known.entry(block.id()).or_insert(own).clone())
+    }
+
     /// Up to `count` of the nearest job numbers on one side, in ascending order.
     pub(super) fn neighbours(&self, number: u64, direction: Direction, count: usize) -> Result<Vec<Neighbour>> {
         const MOST_BLOCKS: usize = 80;
-        let mut found = Vec::new();
+        let mut found = Vec::<Neighbour>::new();
         let mut next = self.store.block_of(self.cluster.id, number)?;
         for _ in 0..MOST_BLOCKS {
             let Some(block) = next else { break };
-            let is_beyond = |other: u64| if direction == Direction::Up { other > number } else { other < number };
-            let frames: Vec<_> = block.frames().filter_ok(|frame| is_beyond(frame.number)).try_collect()?;
-            let mut families = frames.chunk_by(|a, b| a.number == b.number);
-            while let Some(family) = if direction == Direction::Up { families.next() } else { families.next_back() } {
-                found.extend(Neighbour::of(
-                    &family.iter().map(|frame| frame.open()).collect::<postcard::Result<Vec<_>>>()?,
-                ));
-                if found.len() == count {
-                    break;
+            let own = self.neighbours_in(&block)?;
+            match direction {
+                Direction::Up => {
+                    found.extend(own.iter().filter(|other| other.number > number).take(count - found.len()))
+                }
+                Direction::Down => {
+                    found.extend(own.iter().rev().filter(|other| other.number < number).take(count - found.len()))
                 }
             }
             next = if found.len() < count { self.store.block_beside(&block, direction)? } else { None };

@@ -1,8 +1,8 @@
 //! What the analysis concludes. Text, JSON, HTML and PNG all draw these values.
 
 use super::{
-    Cause, Cluster, Confidence, Details, Exit, NodeClass, Origin, Part, Period, Resources, State, StuckCause, Time,
-    Topic,
+    Cause, Cluster, Confidence, Details, Exit, JobId, NodeClass, Origin, Part, Period, Resources, State, StuckCause,
+    TaskRange, Time, Topic,
 };
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -126,6 +126,11 @@ pub struct Job {
 impl Job {
     pub fn last(&self) -> &Attempt {
         &self.attempts[self.attempts.len() - 1]
+    }
+
+    /// How many tasks it stands for: more than one for a range that is still a single record.
+    pub fn task_count(&self) -> u64 {
+        JobId::slurm(&self.label).and_then(|id| TaskRange::parse(id.range)).map_or(1, |range| range.count())
     }
 
     pub fn interruptions(&self) -> impl Iterator<Item = &Interruption> {

@@ -1,7 +1,5 @@
 //! Job ids in every shape the schedulers print: `71`, `75_3`, `75_[1-4%1]`, `76+1`, `368[2].head`.
 
-use serde::{Deserialize, Serialize};
-
 #[derive(
     Clone,
     Copy,
@@ -23,8 +21,8 @@ pub enum Scheduler {
     Pbs,
 }
 
-/// Which member of a job number is meant. Stored: add variants only at the end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Which member of a job number is meant.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Part {
     #[default]
     Whole,
@@ -36,10 +34,8 @@ pub enum Part {
     Range,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobId<'a> {
-    /// Kept in the frame around a stored record, so that a search need not decode it.
-    #[serde(skip)]
     pub number: u64,
     pub part: Part,
     pub range: &'a str,

@@ -1,9 +1,8 @@
 //! Job states of both schedulers.
 
-use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-/// Stored: add variants only at the end.
+/// In order of progress. Stored by position, so a new variant needs a migration.
 #[derive(
     Clone,
     Copy,
@@ -12,9 +11,8 @@ use strum::IntoEnumIterator;
     Eq,
     PartialOrd,
     Ord,
-    Serialize,
-    Deserialize,
     strum::EnumIter,
+    strum::FromRepr,
     strum::EnumString,
     strum::IntoStaticStr,
 )]

@@ -1,12 +1,11 @@
 //! One observation about a job: a row of accounting, a snapshot, or a line of a log.
-//!
-//! These types are the stored form (postcard), so changing their fields or the order of variants needs a migration.
 
 use serde::{Deserialize, Serialize};
 
-use super::{JobId, Origin, Resources, State, Time};
+use super::{JobId, Origin, Period, Resources, State, Time};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Stored by position: add variants only at the end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, strum::FromRepr)]
 pub enum Kind {
     #[default]
     Accounting,
@@ -55,7 +54,7 @@ impl Kind {
 }
 
 /// How far a record's times can be trusted, best first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
 pub enum Basis {
     #[default]
     Absolute,
@@ -66,16 +65,15 @@ pub enum Basis {
     Yearless,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Exit {
     pub code: i32,
     pub signal: u8,
 }
 
 /// Empty text and `None` mean that the source does not say.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Record<'a> {
-    #[serde(borrow)]
     pub id: JobId<'a>,
     pub kind: Kind,
     /// When the event happened, or the snapshot was taken.
@@ -126,6 +124,15 @@ impl<'a> Record<'a> {
     /// The instants at which something happened. Eligible is left out, since it may lie in the future.
     pub fn times(&self) -> impl Iterator<Item = Time> + use<> {
         [self.submit, self.start, self.end, self.at].into_iter().flatten()
+    }
+
+    #[inline]
+    pub fn period(&self) -> Option<Period> {
+        let times = [self.submit, self.start, self.end, self.at];
+        let [from, to] = times.iter().fold([Period::ALL.to, Period::ALL.from], |[from, to], at| {
+            at.map_or([from, to], |at| [from.min(at), to.max(at)])
+        });
+        (from <= to).then_some(Period { from, to })
     }
 
     /// Submit, Eligible, Start and End.

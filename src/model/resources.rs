@@ -1,8 +1,6 @@
 //! What a job holds or asks for, in total. Zero means that the source does not say.
 
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resources {
     pub cpus: u32,
     pub nodes: u32,

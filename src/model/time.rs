@@ -3,13 +3,12 @@
 use std::ops::{Add, Sub};
 
 use chrono::{DateTime, LocalResult, SecondsFormat, TimeZone};
-use serde::{Deserialize, Serialize};
 
 pub type Zone = chrono_tz::Tz;
 pub const HOUR: i64 = 3600;
 pub const DAY: i64 = 24 * HOUR;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Time(pub i64);
 
 impl Time {

@@ -30,9 +30,10 @@ fn two_digits(tens: u8, ones: u8) -> Option<i64> {
 /// Splits `2022-11-19T17:52:26` into a key for `2022-11-19T17` and the seconds past that hour.
 fn hour_and_rest(text: &str) -> Option<(u128, i64)> {
     let [hour @ .., b':', m1, m2, b':', s1, s2] = text.as_bytes() else { return None };
-    let mut key = [0; 16];
-    key.get_mut(..hour.len())?.copy_from_slice(hour);
-    (hour.len() > 4).then_some((u128::from_le_bytes(key), two_digits(*m1, *m2)? * 60 + two_digits(*s1, *s2)?))
+    // Its first and last eight bytes are all of it.
+    let key = u128::from(u64::from_le_bytes(*hour.first_chunk()?)) << 64
+        | u128::from(u64::from_le_bytes(*hour.last_chunk()?));
+    (hour.len() <= 16).then_some((key, two_digits(*m1, *m2)? * 60 + two_digits(*s1, *s2)?))
 }
 
 impl<'c> Clock<'c> {
@@ -60,6 +61,7 @@ impl<'c> Clock<'c> {
     }
 
     /// A time in a table or a field; None for the words that stand for "no time".
+    #[inline]
     pub fn read(&mut self, text: &str) -> Result<Option<Time>, BadTime> {
         self.read_in_order(text, None)
     }
@@ -90,10 +92,11 @@ impl<'c> Clock<'c> {
         Ok(at)
     }
 
+    #[inline]
     fn read_in_order(&mut self, text: &str, order: Option<DateOrder>) -> Result<Option<Time>, BadTime> {
         let Some((key, rest)) = hour_and_rest(text) else { return self.read_slowly(text, order) };
         let slot =
-            ((key as u64 ^ (key >> 64) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize % CACHED_HOURS;
+            ((key as u64 ^ (key >> 72) as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 52) as usize % CACHED_HOURS;
         if let Some(&(_, hour, basis)) = self.hours.get(slot).filter(|cached| cached.0 == key) {
             self.basis = self.basis.max(basis);
             return Ok(Some(hour + rest));
@@ -174,7 +177,7 @@ impl<'c> Clock<'c> {
     }
 
     /// Finishes a record: its basis, and which pass of a repeated hour keeps its times in order.
-    pub fn settle(&mut self, record: &mut Record, elapsed: Option<i64>) {
+    pub fn settle(&mut self, record: &mut Record, elapsed: impl FnOnce() -> Option<i64>) {
         record.basis = record.basis.max(std::mem::take(&mut self.basis));
         if !std::mem::take(&mut self.read_a_repeated_hour) {
             return;
@@ -187,7 +190,7 @@ impl<'c> Clock<'c> {
             }
             floor = floor.max(Some(*at));
         }
-        if let (Some(start), Some(end), Some(elapsed)) = (record.start, record.end, elapsed) {
+        if let (Some(start), Some(end), Some(elapsed)) = (record.start, record.end, elapsed()) {
             let readings = [(start, end), (start, later(end)), (later(start), end)];
             if let Some((start, end)) = readings.into_iter().find(|&(start, end)| end - start == elapsed) {
                 (record.start, record.end) = (Some(start), Some(end));

@@ -109,9 +109,7 @@ pub fn scan(chunk: &Chunk, mut carry: Carry, sink: &mut Sink) -> Carry {
         if READERS.iter().any(|read| read(&mut lines, sink, carry.command.as_ref()).is_some()) {
             continue;
         }
-        if let Some(table) = Table::from_header(&mut lines, sink, carry.command.as_ref()) {
-            carry.table = table.map(Arc::new);
-        } else if let Some(command) = CommandLine::parse(line) {
+        if let Some(command) = CommandLine::parse(line) {
             // A comment inside a table looks like a root prompt, so only a known command or `$` ends the table.
             if let table @ Some(_) = command.table() {
                 carry.table = table.map(Arc::new);
@@ -120,6 +118,8 @@ pub fn scan(chunk: &Chunk, mut carry: Carry, sink: &mut Sink) -> Carry {
             }
             carry.command = Some(command);
             lines.advance(1);
+        } else if let Some(table) = Table::from_header(&mut lines, sink, carry.command.as_ref()) {
+            carry.table = table.map(Arc::new);
         } else if let Some(table) = &carry.table {
             if table.mend(&mut lines, sink, chunk.is_last) == Mending::NeedsMoreLines {
                 carry.unfinished = lines.rest().join("\n") + "\n";

@@ -167,12 +167,11 @@ impl<'c> Sink<'c> {
         piece
     }
 
-    pub fn job(&mut self, topic: Topic, mut record: Record, line: u64) {
-        self.clock.settle(&mut record, None);
+    pub fn job(&mut self, topic: Topic, record: &mut Record, line: u64) {
+        self.clock.settle(record, || None);
         let origin = self.origin(line);
-        let period =
-            if topic == Topic::JobSnapshot { Period::spanning(record.at) } else { Period::spanning(record.times()) };
-        self.cover(topic, 1, period).push(&record, origin);
+        let period = if topic == Topic::JobSnapshot { Period::spanning(record.at) } else { record.period() };
+        self.cover(topic, 1, period).push(record, origin);
     }
 
     pub fn node(&mut self, topic: Topic, record: NodeRecord, line: u64) {

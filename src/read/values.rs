@@ -3,13 +3,18 @@
 use crate::model::{Exit, State};
 
 /// Whether the text is one of the words that stand for "no value".
+#[inline]
 pub fn is_absent(text: &str) -> bool {
-    const WORDS: [&str; 11] =
-        ["None", "Unknown", "None assigned", "(null)", "N/A", "NULL", "NaN", "NaT", "[NONE]", "\"None\"", "--"];
-    match text.as_bytes().first().map(u8::to_ascii_lowercase) {
-        None => true,
-        Some(b'n' | b'u' | b'(' | b'[' | b'"' | b'-') => WORDS.iter().any(|word| text.eq_ignore_ascii_case(word)),
-        Some(_) => false,
+    let is = |word: &str| text.eq_ignore_ascii_case(word);
+    match text.len() {
+        0 => true,
+        2 => text == "--",
+        3 => is("N/A") || text == "NaT" || text == "NaN",
+        4 => is("None") || is("NULL"),
+        6 => is("(null)") || is("[NONE]") || is("\"None\""),
+        7 => is("Unknown"),
+        13 => is("None assigned"),
+        _ => false,
     }
 }
 

@@ -42,6 +42,7 @@ pub fn duration(seconds: i64) -> String {
         ..120 => format!("{seconds} s"),
         120..HOUR => format!("{} min", seconds / 60),
         HOUR..DAY => pair(seconds / HOUR, "h", seconds % HOUR / 60, "min"),
+        _ if seconds >= 730 * DAY => format!("{} years", seconds / (365 * DAY)),
         _ => pair(seconds / DAY, "d", seconds % DAY / HOUR, "h"),
     }
 }
@@ -158,23 +159,26 @@ pub fn headline(told: &Explanation) -> String {
     let job = &told.job;
     let name = job.name.as_ref().map_or(String::new(), |name| format!(" ({})", shortened(name, 40)));
     if !told.members.is_empty() {
-        let states =
-            told.members.iter().map(|member| member.last().state_word.as_deref().unwrap_or("unknown")).counts();
-        let states = states
+        let sizes = told
+            .members
+            .iter()
+            .map(|member| (member.last().state_word.as_deref().unwrap_or("unknown"), member.task_count()));
+        let states = sizes
+            .into_grouping_map()
+            .sum()
             .into_iter()
-            .sorted_by_key(|(word, count)| (std::cmp::Reverse(*count), *word))
-            .map(|(word, count)| format!("{count} {word}"))
-            .join(", ");
+            .sorted_by_key(|(word, count)| (std::cmp::Reverse(*count), *word));
+        let states = states.map(|(word, count)| format!("{} {word}", grouped(count))).join(", ");
         let restarted = told.members.iter().filter(|member| member.restart_count > 0).count();
         let (whole, part) = if matches!(job.part, crate::model::Part::Component(_)) {
             ("Heterogeneous job", "component")
         } else {
-            ("Array", "task record")
+            ("Array", "task")
         };
         return format!(
             "{whole} {}{name} has {}: {states}. {} restarted.",
             job.number,
-            count(told.members.len(), part),
+            count(told.members.iter().map(Job::task_count).sum::<u64>(), part),
             if restarted == 0 { "None".into() } else { restarted.to_string() }
         );
     }
@@ -233,9 +237,10 @@ pub fn verdict(job: &Job) -> Vec<String> {
     if let Some(limit) =
         job.time_limit.map(i64::from).filter(|limit| job.restart_count > 0 && !timed_out && !used_its_time(*limit))
     {
-        let all_explained =
-            known.len() as u32 == job.restart_count && known.iter().all(|restart| restart.cause != Cause::RequeuedCron);
-        if all_explained || life.is_some_and(|(first, last)| last - first < limit) {
+        let is_cron = known.iter().any(|restart| restart.cause == Cause::RequeuedCron);
+        if !is_cron
+            && (known.len() as u32 == job.restart_count || life.is_some_and(|(first, last)| last - first < limit))
+        {
             sentences.push(format!("The time limit ({}) was not the cause.", duration(limit)));
         }
     }

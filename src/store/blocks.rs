@@ -6,11 +6,11 @@ use itertools::Itertools;
 use rusqlite::params;
 
 use super::{Error, Result, Store};
-use crate::model::{BLOCK_IDS, Frame, Kind, Part, Period, Seen, State, Time};
+use crate::model::{BLOCK_IDS, Frame, Kind, Part, Period, Seen, State, Time, Unreadable};
 
 const CLUSTER_SHIFT: u32 = 44;
 /// A job's neighbours lie in its own block or the next.
-const BLOCKS_CACHED: usize = 6;
+const BLOCKS_CACHED: usize = 24;
 
 pub(super) fn block_id(cluster: i64, number: u64) -> i64 {
     (cluster << CLUSTER_SHIFT) + (number / BLOCK_IDS).min((1 << CLUSTER_SHIFT) - 1) as i64
@@ -47,13 +47,19 @@ impl Block {
         Ok(Block { id, bytes: bytes.ok_or_else(|| Error::Damaged("a block of job records does not unpack".into()))? })
     }
 
+    pub fn id(&self) -> i64 {
+        self.id
+    }
+
     /// In order of job number.
-    pub fn frames(&self) -> impl Iterator<Item = postcard::Result<Frame<'_>>> {
+    pub fn frames(&self) -> impl Iterator<Item = std::result::Result<Frame<'_>, Unreadable>> {
         Frame::all(&self.bytes)
     }
 
     pub fn records(&self, mut wanted: impl FnMut(u64) -> bool) -> Result<Vec<Seen<'_>>> {
-        Ok(self.frames().filter_ok(|frame| wanted(frame.number)).map(|frame| frame?.open()).try_collect()?)
+        let mut records = Vec::new();
+        self.frames().filter_ok(|frame| wanted(frame.number)).try_for_each(|frame| frame?.open_into(&mut records))?;
+        Ok(records)
     }
 }
 
@@ -73,6 +79,11 @@ impl Packed {
         scratch.clear();
         frames.iter().for_each(|frame| frame.write(scratch));
         let is_open = |job: &[Seen]| {
+            if let [only] = job
+                && only.kind.is_row()
+            {
+                return !only.state_is(|state| state.has_ended() && state != State::Requeued);
+            }
             let newest = job.iter().flat_map(|seen| seen.submit.max(seen.start).or(seen.at)).max();
             let ends = |seen: &Seen| {
                 seen.state_is(|state| state.has_ended() && state != State::Requeued) || seen.kind == Kind::Exited
@@ -82,7 +93,7 @@ impl Packed {
         Packed {
             id,
             bytes: if frames.is_empty() { Vec::new() } else { lz4_flex::block::compress_prepend_size(scratch) },
-            period: Period::spanning(records.iter().flat_map(|seen| seen.times())),
+            period: records.iter().filter_map(|seen| seen.period()).reduce(Period::union),
             last_raw_id: records.iter().filter_map(|seen| seen.raw_id).max(),
             has_raw: records.iter().any(|seen| seen.id.part == Part::Raw),
             has_open: records.chunk_by(|a, b| (a.id.number, a.id.part) == (b.id.number, b.id.part)).any(is_open),

@@ -16,7 +16,7 @@ use crate::parallel::pipeline;
 
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// Uncommitted pages stay in memory.
-const COMMIT_BYTES: usize = 32 << 20;
+const COMMIT_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Tally {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::blocks::{Block, Packed, block_id};
 use super::derived::{Notable, Screen};
 use super::{Result, Tally};
-use crate::model::{Basis, Frame, Record, Seen};
+use crate::model::{Frame, Record, Seen};
 
 /// Records of one attempt from one kind of source are few; the bound keeps odd input from costing quadratic time.
 const COMPARED_WITH: usize = 32;
@@ -38,9 +38,9 @@ struct Kept<'a> {
 }
 
 #[derive(Clone, Copy)]
-struct Entry<'a> {
+struct Entry<'e, 'a> {
     frame: Frame<'a>,
-    seen: Seen<'a>,
+    seen: &'e Seen<'a>,
     is_new: bool,
 }
 
@@ -50,20 +50,18 @@ impl Rules<'_> {
         fn attempt<'r>(record: &Record<'r>) -> impl Ord + use<'r> {
             (record.id.part, record.id.range, record.submit, record.kind, record.at, record.repeat)
         }
-        let content = |entry: &Entry<'_>| -> Vec<u8> {
-            postcard::to_stdvec(&Record { basis: Basis::Absolute, ..entry.seen.record }).unwrap_or_default()
-        };
+        let content = |a: &Record, b: &Record| Record { basis: b.basis, ..*a }.cmp(b);
         let origin = |entry: &Entry| {
             (entry.seen.basis, self.source_names.get(&entry.frame.source), entry.frame.line, entry.is_new)
         };
-        attempt(&a.seen)
-            .cmp(&attempt(&b.seen))
-            .then_with(|| content(a).cmp(&content(b)))
+        attempt(a.seen)
+            .cmp(&attempt(b.seen))
+            .then_with(|| content(a.seen, b.seen))
             .then_with(|| origin(a).cmp(&origin(b)))
     }
 
     /// Keeps the records of one job number that no other covers. True when that differs from what was stored.
-    fn merge_job<'a>(&self, entries: &mut [Entry<'a>], kept: &mut Kept<'a>, tally: &mut Tally) -> bool {
+    fn merge_job<'a>(&self, entries: &mut [Entry<'_, 'a>], kept: &mut Kept<'a>, tally: &mut Tally) -> bool {
         entries.sort_by(|a, b| self.order(a, b));
         let mut changed = false;
         let same_attempt = |a: &Entry, b: &Entry| {
@@ -75,9 +73,9 @@ impl Rules<'_> {
                 let nearby =
                     group.iter().enumerate().take(index + COMPARED_WITH).skip(index.saturating_sub(COMPARED_WITH));
                 let mut covering =
-                    nearby.filter(|(other_index, other)| *other_index != index && other.seen.covers(&entry.seen));
+                    nearby.filter(|(other_index, other)| *other_index != index && other.seen.covers(entry.seen));
                 let is_redundant =
-                    covering.clone().any(|(other_index, other)| other_index < index || !entry.seen.covers(&other.seen));
+                    covering.clone().any(|(other_index, other)| other_index < index || !entry.seen.covers(other.seen));
                 if entry.is_new {
                     *match () {
                         _ if is_redundant || covering.any(|(_, other)| !other.is_new) => &mut tally.known,
@@ -88,7 +86,7 @@ impl Rules<'_> {
                 changed |= entry.is_new != is_redundant;
                 if !is_redundant {
                     kept.frames.push(entry.frame);
-                    kept.records.push(entry.seen);
+                    kept.records.push(*entry.seen);
                 }
             }
         }
@@ -107,7 +105,7 @@ impl Rules<'_> {
 
         let mut merged = Merged { cluster, ..Merged::default() };
         let mut kept = Kept { frames: Vec::with_capacity(frames.len()), records: Vec::with_capacity(frames.len()) };
-        let (mut entries, mut scratch) = (Vec::new(), Vec::new());
+        let (mut opened, mut scratch) = (Vec::new(), Vec::new());
         let block_of = |(frame, _): &(Frame, bool)| block_id(cluster, frame.number);
         let mut blocks = frames.chunk_by(|a, b| block_of(a) == block_of(b)).peekable();
         while let Some(block) = blocks.next() {
@@ -116,15 +114,16 @@ impl Rules<'_> {
                 let changed = if let [(frame, true)] = job {
                     merged.tally.new += 1;
                     kept.frames.push(*frame);
-                    kept.records.push(frame.open()?);
+                    frame.open_into(&mut kept.records)?;
                     true
                 } else {
-                    entries.clear();
-                    for &(frame, is_new) in
-                        job.iter().filter(|(frame, _)| !self.replaced_sources.contains(&frame.source))
-                    {
-                        entries.push(Entry { frame, seen: frame.open()?, is_new });
-                    }
+                    let wanted = || job.iter().filter(|(frame, _)| !self.replaced_sources.contains(&frame.source));
+                    opened.clear();
+                    wanted().try_for_each(|(frame, _)| frame.open_into(&mut opened))?;
+                    let mut entries = wanted()
+                        .zip(&opened)
+                        .map(|(&(frame, is_new), seen)| Entry { frame, seen, is_new })
+                        .collect_vec();
                     self.merge_job(&mut entries, &mut kept, &mut merged.tally) || entries.len() < job.len()
                 };
                 merged.changed.extend(changed.then(|| (job[0].0.number, !job[0].1)));

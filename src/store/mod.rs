@@ -27,6 +27,8 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub use sources::Coverage;
 pub use staging::Staging;
 
+use crate::model::Unreadable;
+
 const MIGRATIONS: &[&str] = &[include_str!("../../migrations/001_initial.sql")];
 /// "jobt", which tells our databases from other programs'.
 const APPLICATION_ID: i64 = 0x6a6f_6274;
@@ -73,8 +75,8 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Error {
+impl From<Unreadable> for Error {
+    fn from(error: Unreadable) -> Error {
         Error::Damaged(error.to_string())
     }
 }

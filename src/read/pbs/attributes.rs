@@ -196,7 +196,7 @@ impl<'t> Attributes<'t> {
             };
             sink.job(
                 Topic::JobSnapshot,
-                Record { kind: Kind::Snapshot, at, details: &details.to_json(), ..record },
+                &mut Record { kind: Kind::Snapshot, at, details: &details.to_json(), ..record },
                 line,
             );
         };

@@ -38,7 +38,7 @@ pub fn take_report<'t>(lines: &mut Lines<'t>) -> Vec<(&'t str, u64)> {
 }
 
 fn put(record: Record, details: &Details, line: u64, sink: &mut Sink) {
-    sink.job(Topic::JobSnapshot, Record { kind: Kind::Snapshot, details: &details.to_json(), ..record }, line);
+    sink.job(Topic::JobSnapshot, &mut Record { kind: Kind::Snapshot, details: &details.to_json(), ..record }, line);
 }
 
 fn read_blocked(lines: &mut Lines, sink: &mut Sink) -> Option<()> {

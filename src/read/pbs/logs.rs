@@ -43,10 +43,10 @@ impl Moment {
         let seen = self.this_second.entry((record.id.number, record.id.part, record.kind)).or_default();
         let zone_error = self.zone_error.filter(|_| topic == Topic::Accounting);
         if record.at.is_some() || zone_error.is_some() {
-            sink.clock.settle(&mut Record::default(), None);
+            sink.clock.settle(&mut Record::default(), || None);
         }
         let at = record.at.or(Some(self.at + zone_error.unwrap_or(0)));
-        sink.job(topic, Record { at, repeat: *seen, basis: Basis::Absolute, ..record }, self.line);
+        sink.job(topic, &mut Record { at, repeat: *seen, basis: Basis::Absolute, ..record }, self.line);
         *seen = seen.saturating_add(1);
     }
 

@@ -76,7 +76,7 @@ pub fn read_table(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -
     loop {
         if let Some((record, line)) = lines.take(row) {
             let at = sink.snapshot_time(None, None);
-            sink.job(Topic::JobSnapshot, Record { at, ..record }, line);
+            sink.job(Topic::JobSnapshot, &mut Record { at, ..record }, line);
         } else if lines.take(|line| (line.starts_with(' ') && line.contains(['/', '-'])).then_some(())).is_none() {
             return Some(());
         }

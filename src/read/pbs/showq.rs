@@ -33,7 +33,7 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opti
             hold: is_a_hold.then(|| word.trim_end_matches("Hold").replace("Deferred", "Defer")),
             ..Details::default()
         };
-        sink.job(Topic::JobSnapshot, Record { at, details: &details.to_json(), ..record }, line);
+        sink.job(Topic::JobSnapshot, &mut Record { at, details: &details.to_json(), ..record }, line);
     }
     Some(())
 }

@@ -81,10 +81,10 @@ pub fn read(row: &Row, sink: &mut Sink) -> Result<(), String> {
         return Ok(());
     }
     let elapsed = row.raw(Column::Elapsed);
-    sink.clock.settle(&mut record, values::duration(elapsed).map(i64::from).or_else(|| elapsed.parse().ok()));
+    sink.clock.settle(&mut record, || values::duration(elapsed).map(i64::from).or_else(|| elapsed.parse().ok()));
     // "Never eligible" must differ from "no such column"; the first is a sign of a hold or a requeue.
     record.never_eligible = row.table.has(Column::Eligible) && record.eligible.is_none();
-    sink.job(Topic::Accounting, super::without_forecasts(record, row.table.has(Column::Nodes)), row.line);
+    sink.job(Topic::Accounting, super::without_forecasts(&mut record, row.table.has(Column::Nodes)), row.line);
     Ok(())
 }
 
@@ -104,6 +104,6 @@ fn read_queued<'r>(mut record: Record<'r>, row: &Row<'r>, sink: &mut Sink) {
         ..Details::default()
     };
     let details = if record.state_is(State::is_waiting) { details.to_json() } else { String::new() };
-    let record = Record { kind: Kind::Snapshot, at: sink.snapshot_time(None, None), details: &details, ..record };
-    sink.job(Topic::JobSnapshot, super::without_forecasts(record, false), row.line);
+    let mut record = Record { kind: Kind::Snapshot, at: sink.snapshot_time(None, None), details: &details, ..record };
+    sink.job(Topic::JobSnapshot, super::without_forecasts(&mut record, false), row.line);
 }

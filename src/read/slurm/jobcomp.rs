@@ -51,6 +51,6 @@ fn entry(fields: &KeyValues, line: u64, sink: &mut Sink) -> Result<(), String> {
         ..identity(fields)?
     };
     put_times(&mut record, fields, sink)?;
-    sink.job(Topic::CompletionLog, super::without_forecasts(record, true), line);
+    sink.job(Topic::CompletionLog, super::without_forecasts(&mut record, true), line);
     Ok(())
 }

@@ -145,18 +145,19 @@ pub fn read_jobs(elements: &[Element], sink: &mut Sink) {
             ..Record::default()
         };
         if let Some(state) = &job.state {
-            let record = Record { reason: state.reason.text(), never_eligible: common.eligible.is_none(), ..common };
-            sink.job(Topic::Accounting, super::without_forecasts(record, true), *line);
+            let mut record =
+                Record { reason: state.reason.text(), never_eligible: common.eligible.is_none(), ..common };
+            sink.job(Topic::Accounting, super::without_forecasts(&mut record, true), *line);
         } else {
             let (details, reason) = (job.details(), either(&job.state_description, &job.state_reason).text());
-            let record = Record {
+            let mut record = Record {
                 kind: Kind::Snapshot,
                 at: sink.snapshot_time(None, floor),
                 reason,
                 details: &details,
                 ..common
             };
-            sink.job(Topic::JobSnapshot, super::without_forecasts(record, true), *line);
+            sink.job(Topic::JobSnapshot, super::without_forecasts(&mut record, true), *line);
         }
     }
 }

@@ -191,7 +191,7 @@ fn put(stamp: &str, message: &str, line: u64, sink: &mut Sink) -> Option<()> {
         return Some(());
     };
     match event {
-        Ok(record) => sink.job(Topic::SchedulerLog, Record { at: Some(at), ..record }, line),
+        Ok(record) => sink.job(Topic::SchedulerLog, &mut Record { at: Some(at), ..record }, line),
         Err((nodes, change, reason)) => {
             for node in hostlist::expand(nodes).names {
                 sink.node(

@@ -20,7 +20,7 @@ fn check_host_count(list: &str) -> Result<(), String> {
 }
 
 /// Drops what only looks like a fact: the times that snapshots forecast, and the start of a job that never ran.
-fn without_forecasts<'a>(mut record: Record<'a>, has_node_list: bool) -> Record<'a> {
+fn without_forecasts<'r, 'a>(record: &'r mut Record<'a>, has_node_list: bool) -> &'r mut Record<'a> {
     let never_ran = has_node_list && record.nodes.is_empty() && (record.start == record.end || record.end.is_none());
     let waits = record.state_is(State::is_waiting);
     if record.kind == Kind::Snapshot && !record.state_is(State::has_ended) {

@@ -30,9 +30,11 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opti
     let state = states.into_iter().find(|(words, _)| why.contains(words)).map_or(State::Cancelled, |(_, state)| state);
     sink.open(Scheduler::Slurm, "");
     match sink.clock.stamp(time) {
-        Ok(at) => {
-            sink.job(Topic::JobOutput, Record { state: Some(state), ..Record::event(id, Kind::OutputNotice, at) }, line)
-        }
+        Ok(at) => sink.job(
+            Topic::JobOutput,
+            &mut Record { state: Some(state), ..Record::event(id, Kind::OutputNotice, at) },
+            line,
+        ),
         Err(why) => sink.skip(line, format!("{time:?} {why}")),
     }
     Some(())

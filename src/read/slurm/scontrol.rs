@@ -172,7 +172,7 @@ fn job(fields: &KeyValues, at: Option<Time>, line: u64, sink: &mut Sink) -> Resu
         ..identity(fields)?
     };
     put_times(&mut record, fields, sink)?;
-    sink.job(Topic::JobSnapshot, super::without_forecasts(record, fields.has("NodeList")), line);
+    sink.job(Topic::JobSnapshot, super::without_forecasts(&mut record, fields.has("NodeList")), line);
     Ok(())
 }
 

@@ -62,7 +62,9 @@ fn delimited_header(line: &str) -> Option<(Subject, Vec<String>, Layout)> {
     layout::delimiters(line).into_iter().find_map(|delimiter| {
         let mut names: Vec<_> = line.split(&delimiter).map(|name| name.trim().trim_matches('"').to_owned()).collect();
         let trailing = names.pop_if(|name| name.is_empty()).is_some();
-        Some((recognise(&names, 0.1)?, names, Layout::delimited(&delimiter, trailing, line)))
+        // A sentence can list column names too.
+        let least_known_share = if line.contains(", ") || line.contains("; ") { 1.0 } else { 0.1 };
+        Some((recognise(&names, least_known_share)?, names, Layout::delimited(&delimiter, trailing, line)))
     })
 }
 
@@ -101,15 +103,26 @@ impl Table {
         let number = lines.number();
         lines.advance(1);
         lines.take(|next| layout::is_rule(next).then_some(()));
-        sink.recognise();
-        sink.open(Scheduler::Slurm, "");
         if subject == Subject::Accounting && !table.has(Column::JobId) && !table.has(Column::RawId) {
+            // Without a row under it, it was prose.
+            if lines.peek().and_then(|row| table.layout.fit(row, &table.columns)).is_none() {
+                return Some(None);
+            }
+            lines.advance(
+                lines
+                    .rest()
+                    .iter()
+                    .take_while(|row| !row.is_empty() && table.layout.fit(row, &table.columns).is_some())
+                    .count(),
+            );
             sink.skip(
                 number,
                 "this table has no JobID column, so its rows belong to no job: add JobID to sacct's --format",
             );
             return Some(None);
         }
+        sink.recognise();
+        sink.open(Scheduler::Slurm, "");
         // A query that finds no events still shows that there were none.
         if subject == Subject::Events && sink.context.options.taken_at.is_some() {
             sink.cover(Topic::NodeEvents, 0, None);

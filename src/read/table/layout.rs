@@ -50,6 +50,21 @@ pub fn unquote(line: &str, delimiter: &str) -> Option<csv::StringRecord> {
     reader.from_reader(line.as_bytes()).into_records().next()?.ok()
 }
 
+/// Looks at eight bytes at a time. Cells are so short that starting a search for each costs more than the search.
+fn each_position(byte: u8, text: &[u8], mut found: impl FnMut(usize)) {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let (words, rest) = text.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let differences = u64::from_le_bytes(*word) ^ u64::from_ne_bytes([byte; 8]);
+        let mut matches = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        while matches != 0 {
+            found(index * 8 + matches.trailing_zeros() as usize / 8);
+            matches &= matches - 1;
+        }
+    }
+    rest.iter().enumerate().filter(|(_, own)| **own == byte).for_each(|(index, _)| found(words.len() * 8 + index));
+}
+
 fn trimmed(cell: &str) -> &str {
     match cell.as_bytes() {
         [b' ', ..] | [.., b' '] => cell.trim_ascii(),
@@ -74,10 +89,10 @@ impl Layout {
                 let line = if *trailing { line.strip_suffix(delimiter.as_str()).unwrap_or(line) } else { line };
                 if let &[byte] = delimiter.as_bytes() {
                     let mut start = 0;
-                    for end in memchr::memchr_iter(byte, line.as_bytes()).chain([line.len()]) {
-                        cells.push(trimmed(&line[start..end]));
-                        start = end + 1;
-                    }
+                    each_position(byte, line.as_bytes(), |end| {
+                        cells.push(trimmed(&line[std::mem::replace(&mut start, end + 1)..end]))
+                    });
+                    cells.push(trimmed(&line[start..]));
                 } else {
                     cells.extend(line.split(delimiter.as_str()).map(trimmed));
                 }
@@ -114,7 +129,15 @@ impl Layout {
                     let ends = text.match_indices(delimiter.as_str()).map(|(end, _)| end).chain([text.len()]);
                     let pieces: Vec<_> =
                         ends.scan(0, |start, end| Some(std::mem::replace(start, end + delimiter.len())..end)).collect();
-                    align(text, &pieces, columns, if delimiter == "," { Pieces::CommaCells } else { Pieces::Cells })?
+                    let kind = if delimiter == "," { Pieces::CommaCells } else { Pieces::Cells };
+                    // Some rows end in a delimiter although their header does not.
+                    let without_last = || {
+                        pieces
+                            .split_last()
+                            .filter(|(last, _)| last.is_empty())
+                            .and_then(|(_, rest)| align(text, rest, columns, kind))
+                    };
+                    align(text, &pieces, columns, kind).or_else(without_last)?
                 }
             }
             _ => {

@@ -37,11 +37,13 @@ pub struct Row<'r> {
 }
 
 impl<'r> Row<'r> {
+    #[inline]
     pub fn raw(&self, column: Column) -> &'r str {
         self.table.positions[column as usize].and_then(|position| self.cells.get(position)).copied().unwrap_or("")
     }
 
     /// The cell, or nothing when it is missing or stands for "no value".
+    #[inline]
     pub fn get(&self, column: Column) -> &'r str {
         values::present(self.raw(column))
     }

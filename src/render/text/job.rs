@@ -20,10 +20,9 @@ pub fn explanation(screen: &mut Screen, told: &Explanation, now: Time) {
         }
         screen.heading(&format!("{} in detail", job.label));
     }
-    let verdict = told.stuck.iter().map(|stuck| stuck_sentence(stuck, zone, now)).chain(words::verdict(job)).join(" ");
-    if !verdict.is_empty() {
-        screen.paragraph(&verdict);
-    }
+    let paragraphs =
+        told.stuck.iter().map(|stuck| stuck_sentence(stuck, zone, now)).chain([words::verdict(job).join(" ")]);
+    paragraphs.filter(|text| !text.is_empty()).for_each(|text| screen.paragraph(&text));
 
     screen.gap();
     let rows = timeline(job)
