@@ -124,8 +124,8 @@ fn newer_damaged_and_foreign_files_are_refused_untouched() {
             &|site| Connection::open(site.path("db")).unwrap().execute_batch("PRAGMA application_id = 0").unwrap(),
             "not a jobtrace database",
         ),
-        (&|site| drop(site.write("db", "my thesis ".repeat(100))), "not a jobtrace database"),
-        (&|site| drop(site.write("db", &fs::read(site.path("db")).unwrap()[..20_000])), "damaged"),
+        (&|site| _ = site.write("db", "my thesis ".repeat(100)), "not a jobtrace database"),
+        (&|site| _ = site.write("db", &fs::read(site.path("db")).unwrap()[..20_000]), "damaged"),
     ];
     for (spoil, message) in spoilers {
         let site = Site::with(EARLIER);
