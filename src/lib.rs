@@ -3,12 +3,8 @@
 //! Data flows from `read` through `store` and `analysis` to `render`; see docs/architecture.md.
 //! The library exists for the binary, its tests and benchmarks, and is not a stable interface.
 
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
-    ($text:expr) => {
-        std::sync::LazyLock::new(|| regex::Regex::new($text).expect("the pattern is part of the program"))
-    };
-}
+#[macro_use]
+mod pattern;
 
 pub mod analysis;
 pub mod cli;

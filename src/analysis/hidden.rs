@@ -71,7 +71,7 @@ impl Engine<'_> {
             _ if has_counter => counted > 0,
             Order::Behind(_) => waited.is_some() || beside_a_failure()?,
             Order::Fresh => false,
-            Order::InOrder => first.rows().any(|row| has_default_requeue_delay(row)) && beside_a_failure()?,
+            Order::InPlace => first.rows().any(|row| has_default_requeue_delay(row)) && beside_a_failure()?,
             Order::Unknown => {
                 (delay.is_some() || (only_begin_time && !neighbours.next_is_beside(submit))) && beside_a_failure()?
             }

@@ -62,7 +62,7 @@ pub enum Order {
     /// Its Submit is that of a first submission.
     Fresh,
     /// None of `HIGHER` later ids gives it away.
-    InOrder,
+    InPlace,
     Unknown,
 }
 
@@ -91,7 +91,7 @@ impl Neighbours<'_> {
         match self.higher.iter().find(is_witness) {
             Some(witness) => Order::Behind(*witness),
             None if fresh_below().chain(&self.own).any(is_beside) => Order::Fresh,
-            None if self.higher.len() >= HIGHER => Order::InOrder,
+            None if self.higher.len() >= HIGHER => Order::InPlace,
             None => Order::Unknown,
         }
     }

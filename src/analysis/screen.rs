@@ -61,7 +61,7 @@ fn may_hide_a_restart(row: &Seen, neighbours: &Neighbours) -> bool {
     match neighbours.judge(row.id.number, submit, None) {
         Order::Behind(_) => true,
         Order::Fresh => false,
-        Order::InOrder => has_default_requeue_delay(row),
+        Order::InPlace => has_default_requeue_delay(row),
         Order::Unknown => shows_a_wait(row),
     }
 }

@@ -189,11 +189,17 @@ pub fn read_pasted(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) 
         lines.advance(1);
         match cutter.feed(format!("{line}\n").as_bytes()) {
             Ok(elements) => elements.read(sink),
-            Err(problem) => return Some(sink.skip(problem.line, problem.reason)),
+            Err(problem) => {
+                return {
+                    sink.skip(problem.line, problem.reason);
+                    Some(())
+                };
+            }
         }
         if cutter.depth == 0 {
             return Some(());
         }
     }
-    Some(sink.skip(cutter.line, "the JSON is cut short here: save it in a file of its own"))
+    sink.skip(cutter.line, "the JSON is cut short here: save it in a file of its own");
+    Some(())
 }

@@ -115,17 +115,18 @@ fn a_read_only_file_in_a_read_only_folder_opens() {
 
 #[test]
 fn newer_damaged_and_foreign_files_are_refused_untouched() {
-    let spoilers: [(&dyn Fn(&Site), &str); 4] = [
+    type Spoiler = fn(&Site);
+    let spoilers: [(Spoiler, &str); 4] = [
         (
-            &|site| Connection::open(site.path("db")).unwrap().execute_batch("PRAGMA user_version = 99").unwrap(),
+            |site| Connection::open(site.path("db")).unwrap().execute_batch("PRAGMA user_version = 99").unwrap(),
             "format 99",
         ),
         (
-            &|site| Connection::open(site.path("db")).unwrap().execute_batch("PRAGMA application_id = 0").unwrap(),
+            |site| Connection::open(site.path("db")).unwrap().execute_batch("PRAGMA application_id = 0").unwrap(),
             "not a jobtrace database",
         ),
-        (&|site| _ = site.write("db", "my thesis ".repeat(100)), "not a jobtrace database"),
-        (&|site| _ = site.write("db", &fs::read(site.path("db")).unwrap()[..20_000]), "damaged"),
+        (|site| _ = site.write("db", "my thesis ".repeat(100)), "not a jobtrace database"),
+        (|site| _ = site.write("db", &fs::read(site.path("db")).unwrap()[..20_000]), "damaged"),
     ];
     for (spoil, message) in spoilers {
         let site = Site::with(EARLIER);

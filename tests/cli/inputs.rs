@@ -36,9 +36,7 @@ fn every_slurm_format_finds_the_same_restarts() {
 #[test]
 fn rows_that_span_lines_survive_any_cut_between_chunks() {
     let rows: String = (1..=30_000)
-        .map(|id| {
-            dated(&format!("{id}|first line {id}\nsecond | line\nthird|@08:00|COMPLETED\n")).replace("@08:00", "")
-        })
+        .map(|id| format!("{id}|first line {id}\nsecond | line\nthird|2026-03-01T08:00:00|COMPLETED\n"))
         .collect();
     let site = imported(format!("JobID|Comment|Submit|State\n{rows}JobID|State\n40000|FAILED\n"));
     assert_eq!(site.json("jobs").as_array().unwrap().len(), 30_001);

@@ -9,12 +9,10 @@ fn attempts_in_the_repeated_hour_keep_their_true_order() {
         "02:50:00|02:05:00|02:15:00|PREEMPTED",
         "02:15:00|02:30:00|04:00:00|COMPLETED",
     ];
+    let time = regex::Regex::new(r"\d\d:\d\d:00").unwrap();
     for order in [[0, 1, 2], [2, 0, 1]] {
-        let text: String = order
-            .map(|index| {
-                format!("7|{}\n", regex::Regex::new(r"\d\d:\d\d:00").unwrap().replace_all(rows[index], "2025-10-26T$0"))
-            })
-            .concat();
+        let text: String =
+            order.map(|index| format!("7|{}\n", time.replace_all(rows[index], "2025-10-26T$0"))).concat();
         let site = Site::new();
         site.write("in.txt", format!("JobID|Submit|Start|End|State\n{text}"))
             .run("import --tz Europe/Berlin in.txt")

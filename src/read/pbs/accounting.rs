@@ -39,7 +39,12 @@ pub fn read(letter: &str, id: &str, message: &str, moment: &mut Moment, sink: &m
         "E" => Kind::Ended,
         "R" => Kind::Requeued,
         "D" | "A" => Kind::Cancelled,
-        _ => return Ok(sink.pass_over()),
+        _ => {
+            return {
+                sink.pass_over();
+                Ok(())
+            };
+        }
     };
     let id = JobId::pbs(id).ok_or_else(|| format!("{id:?} is not a job id"))?;
     attributes(message).finish(id, sink, |mut record, _, sink| {

@@ -44,7 +44,10 @@ fn put(record: Record, details: &Details, line: u64, sink: &mut Sink) {
 fn read_blocked(lines: &mut Lines, sink: &mut Sink) -> Option<()> {
     if let Some((_, line)) = lines.take(|line| line.strip_prefix("Diagnosing blocked jobs")) {
         super::open(sink);
-        return Some(super::note_in_use("maui", line, sink));
+        return {
+            super::note_in_use("maui", line, sink);
+            Some(())
+        };
     }
     let blocked = |line| {
         let (id, why) = str::strip_prefix(line, "job ")?.split_once(' ')?;
@@ -58,7 +61,8 @@ fn read_blocked(lines: &mut Lines, sink: &mut Sink) -> Option<()> {
         None => Details { message: owned(why), ..Details::default() },
     };
     let at = sink.snapshot_time(None, None);
-    Some(put(Record { id, at, state: Some(State::Queued), ..Record::default() }, &details, line, sink))
+    put(Record { id, at, state: Some(State::Queued), ..Record::default() }, &details, line, sink);
+    Some(())
 }
 
 pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Option<()> {

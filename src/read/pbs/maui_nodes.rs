@@ -38,7 +38,8 @@ fn checknode(lines: &mut Lines, sink: &mut Sink) -> Option<()> {
         ..NodeFacts::default()
     };
     super::open(sink);
-    Some(put(name, state, facts, report.first()?.1, sink))
+    put(name, state, facts, report.first()?.1, sink);
+    Some(())
 }
 
 fn diagnose(lines: &mut Lines, sink: &mut Sink) -> Option<()> {

@@ -79,7 +79,8 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, command: Option<&CommandLine>) -
     if command.map_or(nodes.len() > 1, CommandLine::lists_everything) {
         sink.setting(Scope::Listing, "", ("all_nodes", "true"), line);
     }
-    Some(put_all(nodes, sink))
+    put_all(nodes, sink);
+    Some(())
 }
 
 /// A line of `server_priv/nodes` (`node01 np=8 bigmem`) or of `pbsnodes -ln` (`node01 offline bad DIMM`).
@@ -108,5 +109,6 @@ pub fn read_line(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) ->
     if record.state.is_empty() && sink.context.file_name() == "nodes" {
         sink.setting(Scope::Listing, "", ("all_nodes", "true"), 1);
     }
-    Some(put_all(vec![(record, line)], sink))
+    put_all(vec![(record, line)], sink);
+    Some(())
 }

@@ -34,7 +34,8 @@ fn qmgr(text: &str, line: u64, sink: &mut Sink) -> Option<()> {
         _ => return None,
     };
     super::open(sink);
-    Some(put(scope, name, (key, value), line, sink))
+    put(scope, name, (key, value), line, sink);
+    Some(())
 }
 
 fn maui_cfg(text: &str, line: u64, sink: &mut Sink) -> Option<()> {
@@ -59,7 +60,8 @@ fn maui_cfg(text: &str, line: u64, sink: &mut Sink) -> Option<()> {
 fn maui_is_silent(text: &str, line: u64, sink: &mut Sink) -> Option<()> {
     (text.starts_with("ERROR:") && text.ends_with("(server may not be running)")).then_some(())?;
     super::open(sink);
-    Some(sink.setting(Scope::Daemon, "maui", ("running", "false"), line))
+    sink.setting(Scope::Daemon, "maui", ("running", "false"), line);
+    Some(())
 }
 
 /// The daemon in a line of `ps -f`, `ps aux` or `ps -A`: the word after the CPU time.

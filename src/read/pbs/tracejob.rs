@@ -40,7 +40,8 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opti
                     "M" => Daemon::Mom,
                     _ => Daemon::Scheduler,
                 };
-                Ok(moment.message(daemon, id, message, sink))
+                let _: () = moment.message(daemon, id, message, sink);
+                Ok(())
             });
             read.unwrap_or_else(|reason| sink.skip(line, reason));
         }

@@ -71,5 +71,6 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, command: Option<&CommandLine>) -
         sink.setting(Scope::Listing, "", ("all_nodes", "true"), line);
     }
     super::nodes::put_all(nodes, sink);
-    Some(walked.unwrap_or_else(|reason| sink.skip(line, reason)))
+    walked.unwrap_or_else(|reason| sink.skip(line, reason));
+    Some(())
 }

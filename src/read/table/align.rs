@@ -68,7 +68,8 @@ impl Search<'_, '_> {
             } else {
                 self.text[self.pieces[piece].start..self.pieces[piece + count - 1].end].trim()
             };
-            if this.fits(cell) {
+            // "None assigned" is one value, whatever text stands before it.
+            if this.fits(cell) && !(this == Column::Nodes && cell == "assigned") {
                 self.cells.push(cell);
                 if self.from(column + 1, piece + count) {
                     return true;
