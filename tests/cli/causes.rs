@@ -171,7 +171,8 @@ fn a_simulated_cluster_is_read_rightly_with_and_without_earlier_rows() {
         hidden.recall,
         hidden.node_precision
     );
-    assert!(grade::incidents(&all, &with.json("incidents")).percent() >= 99.0);
+    let exact = grade::incidents(&all, &with.json("incidents"));
+    assert!(exact.percent() >= 99.0, "{exact}");
     assert_eq!(grade::suspects(&with.json("nodes")), ["cn0000", "cn0001"]);
     assert_eq!(with.run("nodes --exclude-list").out, "cn[0000-0001]\n");
 }

@@ -153,3 +153,10 @@ fn status_shows_the_hole_between_two_dumps() {
     site.run("status").says("No accounting from 2026-03-01 09:00:00 to 2026-03-09 08:00:00");
     site.run("status --max-age 36h").exits(1);
 }
+
+#[test]
+fn ids_that_a_spreadsheet_made_numbers_of_are_not_taken_for_steps() {
+    assert_eq!(Site::with("JobID|JobIDRaw|State\n7|7.0|FAILED\n7.0|7.0|FAILED\n").json("jobs")[0]["job"], "7");
+    let ran = Site::new().import("JobID|State\n9.75E+06|FAILED\n").exits(3);
+    assert!(ran.err.contains("spreadsheet"), "{}", ran.err);
+}

@@ -12,10 +12,14 @@ fn is_step(id: &str) -> bool {
 /// None for a step, which says nothing about restarts that its job's row does not.
 fn job_id<'r>(row: &Row<'r>) -> Result<Option<(JobId<'r>, Option<u64>)>, String> {
     let (shown, raw) = (row.raw(Column::JobId), row.raw(Column::RawId));
-    if (is_step(shown) || is_step(raw))
-        && shown.bytes().chain(raw.bytes()).next().is_some_and(|byte| byte.is_ascii_digit())
-    {
-        return Ok(None);
+    let id = if shown.is_empty() { raw } else { shown };
+    if is_step(id) && id.starts_with(|c: char| c.is_ascii_digit()) {
+        return match id.contains("E+") || id.contains("e+") {
+            true => {
+                Err(format!("a spreadsheet has turned the job id into the number {id}: format that column as text"))
+            }
+            false => Ok(None),
+        };
     }
     let raw_id = if raw == shown { None } else { JobId::slurm(raw).map(|raw| raw.number) };
     match (JobId::slurm(shown), raw_id) {

@@ -54,7 +54,9 @@ fn take_record(lines: &mut Lines, kind: &str) -> Option<(String, u64)> {
     let (first, number) = lines.take(|line| (opener(line) == Some(kind)).then_some(line))?;
     let mut text = first.trim().to_owned();
     loop {
-        let is_own = |line: &&&str| opener(line).is_none_or(|other| other == "ReservationName=" && kind == "NodeName=");
+        // A node names its reservation too, but without the reservation's times.
+        let is_of_node = |line: &str| kind == "NodeName=" && !line.contains("StartTime=");
+        let is_own = |line: &&&str| opener(line).is_none_or(|other| other == "ReservationName=" && is_of_node(line));
         let ahead = lines.rest().iter().take(20).take_while(is_own).take_while(|line| !line.starts_with("$ "));
         let next_field = ahead.enumerate().find(|(index, line)| {
             let adjacent = lines.rest()[..*index].iter().all(|line| line.trim().is_empty());

@@ -161,7 +161,9 @@ impl Column {
                     && cell.matches(':').count() <= 3
                     && cell.contains(':')
                     && !cell.contains(['|', '\n']);
-                is_absent(cell) || is_epoch || (is_date && (starts_with_digit || !is_word))
+                // `14 Mar 20:15` is one date, but a word before a whole date is not part of it.
+                let is_spelled_out = !is_word && cell.split(' ').all(|word| word.len() < 19);
+                is_absent(cell) || is_epoch || (is_date && (starts_with_digit || is_spelled_out))
             }
             Elapsed | Limit | OtherDuration | LimitMinutes | LimitSeconds => {
                 is_word && (starts_with_digit && !cell.contains('T') || cell.starts_with(['U', 'P', 'I', 'N']))

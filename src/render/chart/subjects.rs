@@ -152,8 +152,11 @@ pub fn incident(story: &IncidentStory) -> Option<Chart> {
         .filter(|(count, _)| *count > 0)
         .map(|(count, noun)| words::count(count, &format!("more {noun}")))
         .join(" and ");
-    let footnote =
-        if left_out.is_empty() { String::new() } else { format!("The greatest losses are shown; not {left_out}.") };
+    let footnote = if left_out.is_empty() {
+        String::new()
+    } else {
+        format!("The greatest losses are shown, and {left_out} left out.")
+    };
     let title = format!("{}: {}", words::incident_clause(story), words::victims(incident));
     Some(Chart::lanes(&title, zone, period, &node_lanes.chain(job_lanes).collect_vec(), Some(incident.at), &footnote))
 }
