@@ -3,7 +3,7 @@
 use super::chain::{Chain, Run};
 use super::engine::Engine;
 use super::order::{self, Neighbour, Neighbours, Order, has_default_requeue_delay, shows_a_wait};
-use crate::model::{Basis, Evidence, FirstSubmission, Kind, Period, Scheduler, Time};
+use crate::model::{Basis, Evidence, FirstSubmission, Kind, Period, Scheduler, Seen, Time};
 use crate::store::{Direction, Failure, Result};
 
 /// What lies before the first run on record.
@@ -24,6 +24,27 @@ impl Engine<'_> {
         let mut failures = self.store.failures(self.cluster.id, Period { from: submit - 1, to: submit })?;
         failures.retain(|failure| failure.number != number || failure.job != failure.number.to_string());
         Ok(failures)
+    }
+
+    /// Whether a node failure could have ended an earlier run that is not on record. It could not if the same source
+    /// has both runs of another job that was requeued then, since it would have both of this one's too.
+    fn failure_may_hide_a_run(&self, number: u64, run: &Run) -> Result<bool> {
+        let failures = self.failures_beside(number, run)?;
+        for failure in
+            failures.iter().filter(|failure| run.rows().any(|row| row.origin.source == failure.origin.source))
+        {
+            let Some(block) = self.store.block_of(self.cluster.id, failure.number)? else { continue };
+            let is_next_run = |seen: &Seen| {
+                seen.origin.source == failure.origin.source
+                    && seen.origin != failure.origin
+                    && seen.submit >= Some(failure.at)
+                    && seen.id.label(Scheduler::Slurm) == failure.job
+            };
+            if block.records(|other| other == failure.number)?.iter().any(is_next_run) {
+                return Ok(false);
+            }
+        }
+        Ok(!failures.is_empty())
     }
 
     /// Evidence that Eligible follows Submit by exactly the time that this site makes a requeued job wait.
@@ -65,7 +86,7 @@ impl Engine<'_> {
         let waited = first.rows().find(|row| shows_a_wait(row));
         let delay = self.requeue_delay_sign(first)?;
         let only_begin_time = waited.is_some_and(|row| row.eligible.is_none() && !row.never_eligible);
-        let beside_a_failure = || Ok::<_, crate::store::Error>(!self.failures_beside(number, first)?.is_empty());
+        let beside_a_failure = || self.failure_may_hide_a_run(number, first);
         let has_counter = chain.runs.iter().any(|run| run.counter().is_some());
         let has_restart = match order {
             _ if has_counter => counted > 0,
