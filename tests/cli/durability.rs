@@ -145,7 +145,7 @@ fn a_database_of_the_first_format_opens_whole() {
     site.write("db", zstd::decode_all(fs::File::open(project("tests/data/format-1.db.zst")).unwrap()).unwrap());
     site.write("nothing.txt", "JobID|State\n").run("import nothing.txt").exits(0);
     let fresh = Site::sample();
-    fresh.run(&format!("import --tz UTC '{}'", project("tests/data/torque/rerun-qrerun"))).exits(0);
+    fresh.run(&format!("import --tz Europe/Berlin '{}'", project("tests/data/torque/rerun-qrerun"))).exits(0);
     assert_eq!(
         (site.json("jobs"), site.job("9746084"), site.job("49")),
         (fresh.json("jobs"), fresh.job("9746084"), fresh.job("49"))

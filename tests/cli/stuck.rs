@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::site::{Site, field_of, project};
 
 fn torque(folder: &str) -> Site {
-    Site::of(&[folder], "UTC")
+    Site::of(&[folder], if folder.ends_with("spool-full") { "Asia/Shanghai" } else { "UTC" })
 }
 
 fn cause(site: &Site, id: &str) -> serde_json::Value {

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::site::{Site, causes, field_of, project};
 
 fn case(name: &str) -> Site {
-    Site::of(&[&format!("tests/data/torque/{name}")], "UTC")
+    Site::of(
+        &[&format!("tests/data/torque/{name}")],
+        if name.starts_with("rerun-qrerun") { "Europe/Berlin" } else { "UTC" },
+    )
 }
 
 fn restarted(site: &Site) -> Value {
