@@ -11,7 +11,7 @@ use super::ingest::{Ingest, Reading};
 use crate::analysis::Engine;
 use crate::collect::slurm::{self, Sacct};
 use crate::collect::{Capture, Query, RunError, pbs, run_side_by_side};
-use crate::model::{Cause, DAY, Explanation, Family, JobId, Period, Scheduler, State, Time};
+use crate::model::{Cause, DAY, Explanation, Family, JobId, Period, Scheduler, State};
 use crate::store::Store;
 
 /// Node failures are rare, so the last week's are fetched at once, before it is known which are needed.
@@ -89,7 +89,8 @@ impl<'l> Live<'l> {
     pub fn own_jobs(&mut self) -> Result<()> {
         let query = match self.scheduler {
             Scheduler::Slurm => {
-                Sacct::probe(self.limit)?.of_user(rustix::process::getuid().as_raw(), self.context.now - OWN_JOBS_SINCE)
+                let sacct = Sacct::probe(self.limit)?.without_qos().without_sizes();
+                sacct.of_user(rustix::process::getuid().as_raw(), self.context.now - OWN_JOBS_SINCE)
             }
             Scheduler::Pbs => pbs::all_jobs(),
         };
@@ -142,7 +143,9 @@ impl<'l> Live<'l> {
     ) -> Result<Option<Explanation>> {
         let recent = Period { from: self.context.now - RECENT, to: self.context.now + 60 };
         let sacct = (self.scheduler == Scheduler::Slurm).then(|| Sacct::probe(self.limit)).transpose()?;
-        let first = match &sacct {
+        let sacct = sacct.as_ref().map(Sacct::without_qos);
+        // Sizes only put a figure on a loss, so they wait until one is found.
+        let first = match sacct.as_ref().map(Sacct::without_sizes) {
             Some(sacct) => {
                 vec![sacct.jobs(&[id.number]), slurm::job(Some(id.number)), slurm::config(), sacct.ended("NF", recent)]
             }
@@ -194,16 +197,19 @@ impl<'l> Live<'l> {
                 slurm::database_config(),
             ]);
         }
-        let is_fetched = |(at, family): &&(Time, Family)| *family == Family::Node && recent.contains(*at);
-        let windows =
-            moments.iter().filter(|moment| !is_fetched(moment)).map(|(at, _)| Period::around(*at, SAME_MOMENT));
+                let (fetched, others): (Vec<_>, Vec<_>) =
+            moments.iter().copied().partition(|(at, family)| *family == Family::Node && recent.contains(*at));
+        let with_sizes = Period::spanning(fetched.iter().map(|(at, _)| *at));
+        queries.extend(with_sizes.map(|span| sacct.ended("NF", span.widened(SAME_MOMENT))));
+        let windows = others.iter().map(|(at, _)| Period::around(*at, SAME_MOMENT));
         queries.extend(
             Period::merged(windows.collect(), 600)
                 .into_iter()
                 .tail(MOMENTS_SEARCHED)
                 .map(|window| sacct.ended("NF,PR,RQ", window)),
         );
-        if told.job.last().state.is_some_and(State::is_waiting) {
+        queries.extend((!moments.is_empty()).then(|| sacct.jobs(&[told.job.number])));
+if told.job.last().state.is_some_and(State::is_waiting) {
             queries.extend(if has_accounting { slurm::site() } else { vec![slurm::nodes()] });
             queries.extend(has_accounting.then(|| slurm::associations(told.job.account.as_deref())));
         }
@@ -223,7 +229,7 @@ impl<'l> Live<'l> {
                 .unique()
                 .take(4 * slurm::IDS_PER_QUERY)
                 .collect_vec();
-            queries.extend(victims.chunks(slurm::IDS_PER_QUERY).map(|numbers| sacct.jobs(numbers)));
+            queries.extend(victims.chunks(slurm::IDS_PER_QUERY).map(|numbers| sacct.without_sizes().jobs(numbers)));
             asked.extend(victims);
             if !queries.is_empty() {
                 self.ask_also(&std::mem::take(&mut queries))?;

@@ -65,7 +65,7 @@ pub fn events(window: Period) -> Query {
 
 /// sacct, with the fields that this Slurm has. An unknown one would abort the whole command.
 pub struct Sacct {
-    fields: String,
+    fields: Vec<&'static str>,
 }
 
 impl Sacct {
@@ -75,16 +75,25 @@ impl Sacct {
         let fields = FIELDS
             .split_whitespace()
             .filter(|field| known.split_whitespace().any(|name| name.eq_ignore_ascii_case(field)))
-            .join(",");
-        if fields.contains("JobID") {
+            .collect_vec();
+        if fields.contains(&"JobID") {
             Ok(Sacct { fields })
         } else {
             Err(RunError::Failed("sacct", "it does not list its fields".into()))
         }
     }
 
+    /// sacct looks up the names of QOS and of TRES in a further exchange with slurmdbd each, as slow as the query itself.
+    pub fn without_qos(&self) -> Sacct {
+        Sacct { fields: self.fields.iter().copied().filter(|field| *field != "QOS").collect() }
+    }
+
+    pub fn without_sizes(&self) -> Sacct {
+        Sacct { fields: self.fields.iter().copied().filter(|field| !field.ends_with("TRES")).collect() }
+    }
+
     fn query(&self, name: &str, selection: &str) -> Query {
-        query(name, "sacct", &format!("-D -X -P --delimiter=\x1f --noconvert {selection} -o {}", self.fields))
+        query(name, "sacct", &format!("-D -X -P --delimiter=\x1f --noconvert {selection} -o {}", self.fields.join(",")))
     }
 
     pub fn window(&self, window: Period) -> Query {

@@ -12,6 +12,8 @@ as u1 jobtrace explain "$job"
 expect 'an ordinary user gets the cause, the node and the other victim' \
     "$(as u1 jobtrace explain "$job" --json | jq -c '[.restarts[0] | .cause, .confidence, .nodes] + [.restart_count_is_exact, .incidents[0].killed]')" \
     "[\"node.unresponsive\",\"confirmed\",[\"n1\"],true,[\"$other\"]]"
+expect 'the hours that both lost are counted' \
+    "$(as u1 jobtrace explain "$job" --json | jq '.lost_cpu_hours > 0 and .incidents[0].lost_cpu_hours > .lost_cpu_hours')" true
 expect 'their own recent restarts' "$(as u1 jobtrace explain --json | jq -c 'map(.job)')" "[\"$job\"]"
 expect 'live answers write nothing' "$(find /srv/u1 -mindepth 1 -not -name 'slurm-*.out')" ''
 pinned=$(as u1 sbatch --parsable --nodelist=n1 --wrap true)
