@@ -1,6 +1,6 @@
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 
 use super::Outcome;
 use super::context::{Context, print, show};
@@ -54,7 +54,10 @@ pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
     }
     context.store()?;
     let store = context.writable_store(None)?;
+    store.erase_on_delete()?;
     let pruned = prune(context, arguments, &context.engines(&store)?, true)?;
-    store.compact()?;
+    store
+        .compact()
+        .context("the jobs are removed, but the file could not be rewritten and may still hold traces of them")?;
     show(|screen| screen.paragraph(&format!("Removed {}.", in_words(pruned, arguments))))
 }

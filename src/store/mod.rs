@@ -15,7 +15,8 @@ mod staging;
 
 use std::cell::RefCell;
 use std::fs::{self, File};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::io::Read;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -31,7 +32,7 @@ use crate::model::Unreadable;
 
 const MIGRATIONS: &[&str] = &[include_str!("../../migrations/001_initial.sql")];
 /// "jobt", which tells our databases from other programs'.
-const APPLICATION_ID: i64 = 0x6a6f_6274;
+const APPLICATION_ID: i32 = 0x6a6f_6274;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +53,10 @@ pub enum Error {
         "the disk is full or refuses the write; what was stored before is intact. Free some space and run this again"
     )]
     Full,
+    #[error("it cannot be written: the database and its folder must both be writable")]
+    ReadOnly,
+    #[error("its lock {0} cannot be opened: {1}")]
+    Lock(PathBuf, std::io::Error),
     #[error("{0} names no cluster, and there are several ({1}): say which with --cluster")]
     WhichCluster(String, String),
     #[error(transparent)]
@@ -70,6 +75,7 @@ impl From<rusqlite::Error> for Error {
             Some((ErrorCode::DatabaseBusy, _)) => Error::Busy,
             Some((ErrorCode::DiskFull, _) | (_, rusqlite::ffi::SQLITE_IOERR_WRITE)) => Error::Full,
             Some((_, rusqlite::ffi::SQLITE_READONLY_ROLLBACK)) => Error::HotJournal,
+            Some((ErrorCode::ReadOnly, _)) => Error::ReadOnly,
             _ => Error::Sql(error),
         }
     }
@@ -94,6 +100,35 @@ fn private_file(path: &Path) -> std::io::Result<File> {
     File::options().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
+/// Looks before SQLite does, since opening another program's database can write to it.
+fn refuse_foreign(path: &Path) -> Result<()> {
+    const ID_AT: usize = 68;
+    let mut header = Vec::new();
+    File::open(path)?.take(100).read_to_end(&mut header)?;
+    let is_ours = header.get(ID_AT..ID_AT + 4) == Some(&APPLICATION_ID.to_be_bytes());
+    // Until the first commit is whole, the header may be anything.
+    let is_new = header.is_empty() || (header.iter().all(|byte| *byte == 0) && journal_of(path)?.exists());
+    if is_ours || is_new { Ok(()) } else { Err(Error::Foreign) }
+}
+
+fn journal_of(path: &Path) -> std::io::Result<PathBuf> {
+    let mut name = path.canonicalize()?.into_os_string();
+    name.push("-journal");
+    Ok(name.into())
+}
+
+/// Whoever may write the database may take its lock, by whichever link they reach it.
+fn lock_file(path: &Path) -> Result<File> {
+    let lock_path = path.canonicalize()?.with_added_extension("lock");
+    let lock = private_file(&lock_path).map_err(|error| Error::Lock(lock_path, error))?;
+    let database = path.metadata()?;
+    let writers = database.mode() & 0o222;
+    // Only the lock's owner can change these, and does so on their next run.
+    let _ = std::os::unix::fs::fchown(&lock, None, Some(database.gid()));
+    let _ = lock.set_permissions(fs::Permissions::from_mode(writers | writers << 1));
+    Ok(lock)
+}
+
 impl Store {
     fn new(db: Connection, path: Option<&Path>) -> Result<Store> {
         db.busy_timeout(BUSY_TIMEOUT)?;
@@ -109,8 +144,9 @@ impl Store {
 
     /// SQLite falls back to read-only where it must; where it may write, it can undo an interrupted commit.
     fn connect(path: &Path) -> Result<Store> {
+        refuse_foreign(path)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Store::new(Connection::open_with_flags(path, flags)?, Some(path))
+        Store::new(Connection::open_with_flags(path.canonicalize()?, flags)?, Some(path))
     }
 
     pub fn open_to_read(path: &Path) -> Result<Store> {
@@ -131,7 +167,7 @@ impl Store {
         private_file(path)?;
         let mut store = Store::connect(path)?;
         store.format()?;
-        let lock = private_file(&path.with_added_extension("lock"))?;
+        let lock = lock_file(path)?;
         match lock.try_lock() {
             Err(fs::TryLockError::WouldBlock) if should_wait() => lock.lock()?,
             Err(fs::TryLockError::WouldBlock) => return Ok(None),
@@ -146,7 +182,7 @@ impl Store {
 
     /// 0 for an empty file.
     fn format(&self) -> Result<usize> {
-        let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+        let pragma = |name| self.db.pragma_query_value(None, name, |row| row.get::<_, i32>(0));
         match (pragma("application_id")?, pragma("user_version")? as usize) {
             (APPLICATION_ID, format) if format > MIGRATIONS.len() => Err(Error::Newer(format)),
             (APPLICATION_ID, format) => Ok(format),

@@ -50,11 +50,17 @@ impl Store {
     }
 
     pub fn remove_settings_of_user(&self, cluster: i64, user: &str) -> Result<()> {
-        let delete = "DELETE FROM setting WHERE cluster = ?1 AND (name = 'USERCFG[' || ?2 || ']' OR substr(name, -length(?2) - 1) = '/' || ?2)";
+        let delete = "DELETE FROM setting WHERE cluster = ?1 AND (name = 'USERCFG[' || ?2 || ']' OR substr(name, -length(?2) - 1) = '/' || ?2
+                      OR key = 'userlist' AND instr(',' || replace(value, ':', ',') || ',', ',' || ?2 || ','))";
         self.run(delete, params![cluster, user]).map(drop)
     }
 
-    /// Gives the freed pages back, with whatever they still held.
+    /// From here on, what is deleted is overwritten, so that it is gone even if compacting fails.
+    pub fn erase_on_delete(&self) -> Result<()> {
+        Ok(self.db.pragma_update(None, "secure_delete", true)?)
+    }
+
+    /// Gives the freed pages back, with whatever earlier writes left in them.
     pub fn compact(&self) -> Result<()> {
         Ok(self.db.execute_batch("PRAGMA cache_spill = ON; VACUUM")?)
     }

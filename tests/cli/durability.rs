@@ -201,3 +201,28 @@ fn a_closed_pipe_is_no_error_and_colour_follows_the_terminal() {
         [false, true, false]
     );
 }
+
+#[test]
+fn another_programs_files_are_not_even_tidied() {
+    let site = Site::new();
+    let other = Connection::open(site.path("open")).unwrap();
+    other.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t (x)").unwrap();
+    for ending in ["", "-wal"] {
+        fs::copy(site.path(&format!("open{ending}")), site.path(&format!("db{ending}"))).unwrap();
+    }
+    site.run("status").exits(1).says("not a jobtrace database");
+    assert!(site.path("db-wal").exists());
+    site.write("db", "x").import(EARLIER).exits(1).says("not a jobtrace database");
+}
+
+#[test]
+fn a_database_path_is_only_a_path_and_has_one_lock() {
+    let site = Site::with(EARLIER);
+    site.run("--db :memory: import in.txt").exits(0);
+    assert_eq!(site.json("--db :memory: jobs"), site.json("jobs"));
+    std::os::unix::fs::symlink("db", site.path("link")).unwrap();
+    fs::set_permissions(site.path("db"), fs::Permissions::from_mode(0o664)).unwrap();
+    site.run("--db link import in.txt").exits(0);
+    assert!(!site.path("link.lock").exists());
+    assert_eq!(site.path("db.lock").metadata().unwrap().mode() & 0o777, 0o660);
+}
