@@ -6,9 +6,7 @@ use super::causes::Case;
 use super::chain::{Chain, Run};
 use super::engine::Engine;
 use super::order::Neighbour;
-use crate::model::{
-    Attempt, Cause, Details, Interruption, Job, JobLine, Kind, Loss, Part, Scheduler, Seen, State, hostlist,
-};
+use crate::model::{Attempt, Cause, Details, Interruption, Job, JobLine, Kind, Loss, Part, Scheduler, Seen, State};
 use crate::store::Result;
 
 /// A hidden run in between would have had to wait out the requeue delay first.
@@ -140,7 +138,13 @@ impl Engine<'_> {
             let case = Case::new(self, chain, family, before.map(|index| &runs[index]), after, &job.details)?;
             let mut told = Interruption { restart, attempt: before, at: case.at, ..case.verdict()? };
             told.loss = match before.map(|index| &runs[index].facts) {
-                Some(facts) if told.cause == Cause::RequeuedCron || facts.state == Some(State::Completed) => Loss::NONE,
+                Some(facts)
+                    if told.cause == Cause::RequeuedCron
+                        || told.kept_its_work
+                        || facts.state == Some(State::Completed) =>
+                {
+                    Loss::NONE
+                }
                 Some(facts) => {
                     Loss::of(facts.resources, facts.end.or(told.at).zip(facts.start).map(|(end, start)| end - start))
                 }
@@ -162,15 +166,22 @@ impl Engine<'_> {
             restarts.push(restart);
         }
         let was_lost = last.facts.state_is(State::is_interruption)
+            || (last.facts.state == Some(State::Failed) && last.has(Kind::LaunchFailed))
             || (scheduler == Scheduler::Pbs && last.has(Kind::MissingFromNode) && last.facts.end.is_some());
-        if last.was_requeued() {
+        let counted_from = runs.iter().rposition(|run| run.counter().is_some());
+        // A requeued job stays COMPLETING until its nodes are clean, and only its counter shows that it will run again.
+        let completing =
+            last.rows().filter(|row| row.state == Some(State::Completing)).filter_map(|row| row.restarts).max();
+        let is_on_its_way_back =
+            completing == job.restart_count.checked_add(1) && (counted_from.is_some() || past.is_empty);
+        job.restart_count = job.restart_count.max(completing.unwrap_or(0));
+        if last.was_requeued() || is_on_its_way_back {
             restarts.push(tell(Some(runs.len() - 1), None, Some(job.restart_count))?);
         } else if was_lost {
             job.killed = Some(tell(Some(runs.len() - 1), None, None)?);
         }
         job.restarts = restarts;
 
-        let counted_from = runs.iter().rposition(|run| run.counter().is_some());
         let is_unbroken = runs[counted_from.unwrap_or(0)..]
             .iter()
             .tuple_windows()
@@ -182,59 +193,7 @@ impl Engine<'_> {
         // A requeued attempt is missing from sacct's time windows until it is eligible.
         let may_go_on = last.facts.state_is(State::is_interruption) && !is_known_final && !last.has(Kind::Snapshot);
         job.count_is_exact = (counted_from.is_some() || past.is_empty) && is_unbroken && !may_go_on;
-        job.notes = self.disagreements(chain);
+        job.notes = self.notes(chain)?;
         Ok(job)
-    }
-
-    fn disagreements(&self, chain: &Chain) -> Vec<crate::model::Evidence> {
-        let mut notes = Vec::new();
-        for shift in &chain.shifts {
-            let mismatch = self.mismatch(shift);
-            let fix =
-                mismatch.fitting.first().map_or(String::new(), |zone| format!("; import it again with --tz {zone}"));
-            notes.push(self.cite(
-                shift.origin,
-                format!(
-                    "this source's times are not in {}, so they were moved to fit the others{fix}",
-                    mismatch.read_in
-                ),
-            ));
-        }
-        if let Some((count, origin)) =
-            chain.last().counter().filter(|(count, _)| (*count as usize) < chain.runs.len() - 1)
-        {
-            notes.push(self.cite(
-                origin,
-                format!("the scheduler counts {count} restarts, but {} attempts are on record", chain.runs.len()),
-            ));
-        }
-        for run in &chain.runs {
-            let endings = run.seen.iter().filter_map(|seen| match seen.kind {
-                Kind::RequeuedForNode | Kind::KilledByNode => Some((State::NodeFail, seen)),
-                Kind::Preempted if self.cluster.scheduler == Scheduler::Slurm => Some((State::Preempted, seen)),
-                Kind::Accounting => seen.state.filter(|state| state.has_ended()).map(|state| (state, seen)),
-                _ => None,
-            });
-            let told = run.facts.state.filter(|state| *state != State::Requeued);
-            if let Some(((other, seen), told)) = endings.into_iter().find(|(state, _)| Some(*state) != told).zip(told) {
-                notes.push(self.cite(
-                    seen.origin,
-                    format!("sources disagree: this says {} of a run that another calls {}", other.word(), told.word()),
-                ));
-            }
-            let named = run
-                .seen
-                .iter()
-                .filter(|seen| hostlist::only(seen.failed_node).is_some())
-                .unique_by(|seen| seen.failed_node)
-                .collect_vec();
-            if let [one, other, ..] = named[..] {
-                notes.push(self.cite(
-                    other.origin,
-                    format!("sources name different failed nodes: {} and {}", one.failed_node, other.failed_node),
-                ));
-            }
-        }
-        notes
     }
 }

@@ -11,6 +11,7 @@ mod hidden;
 mod incidents;
 mod listing;
 mod node_status;
+mod notes;
 mod order;
 mod outages;
 mod overview;

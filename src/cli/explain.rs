@@ -91,7 +91,9 @@ fn not_found(engines: &[Engine], id: &JobId, typed: &str, place: &str) -> Result
         }));
     }
     lines.push(match engines.first().map(|engine| engine.cluster.scheduler) {
-        Some(Scheduler::Pbs) => format!("To get it in: tracejob -n 30 {} | jobtrace import -", id.number),
+        Some(Scheduler::Pbs) => {
+            format!("To get it in: tracejob -z -n 30 '{}' | jobtrace import -", id.label(Scheduler::Pbs))
+        }
         _ => format!("To get it in: sacct -D -X -P -j {} -o ALL | jobtrace import -", id.number),
     });
     Ok(anyhow::anyhow!(lines.join("\n")))

@@ -197,7 +197,7 @@ impl<'l> Live<'l> {
                 slurm::database_config(),
             ]);
         }
-                let (fetched, others): (Vec<_>, Vec<_>) =
+        let (fetched, others): (Vec<_>, Vec<_>) =
             moments.iter().copied().partition(|(at, family)| *family == Family::Node && recent.contains(*at));
         let with_sizes = Period::spanning(fetched.iter().map(|(at, _)| *at));
         queries.extend(with_sizes.map(|span| sacct.ended("NF", span.widened(SAME_MOMENT))));
@@ -209,7 +209,7 @@ impl<'l> Live<'l> {
                 .map(|window| sacct.ended("NF,PR,RQ", window)),
         );
         queries.extend((!moments.is_empty()).then(|| sacct.jobs(&[told.job.number])));
-if told.job.last().state.is_some_and(State::is_waiting) {
+        if told.job.last().state.is_some_and(State::is_waiting) {
             queries.extend(if has_accounting { slurm::site() } else { vec![slurm::nodes()] });
             queries.extend(has_accounting.then(|| slurm::associations(told.job.account.as_deref())));
         }

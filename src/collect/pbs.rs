@@ -29,7 +29,8 @@ pub fn site() -> Vec<Query> {
 pub fn job(id: &str) -> Vec<Query> {
     let short = id.split('.').next().unwrap_or(id);
     let optional = [
-        query("tracejob", "tracejob", &["-q", "-n", TRACED_DAYS, short]),
+        // Without -z, a message that occurs 15 times is printed once.
+        query("tracejob", "tracejob", &["-z", "-n", TRACED_DAYS, short]),
         query("checkjob", "checkjob", &["-v", short]),
     ];
     [query("qstat-f", "qstat", &["-f", "-t", id])].into_iter().chain(installed(optional)).collect()

@@ -56,7 +56,7 @@ pub fn associations(account: Option<&str>) -> Query {
 
 pub fn events(window: Period) -> Query {
     let words = format!(
-        "-P show event Start={} End={} format=Cluster,NodeName,Start,End,State,User,Reason",
+        "-P show event Start={} End={} format=Cluster,NodeName,Start,End,State,StateRaw,User,Reason",
         utc(window.from),
         utc(window.to)
     );

@@ -86,8 +86,10 @@ pub struct Interruption {
     pub reason: Option<String>,
     pub evidence: Vec<Evidence>,
     pub loss: Loss,
-    /// The node came back without a reboot, so the old run may have gone on beside the new one.
+    /// The node came back with no reboot on record, so the old run may have gone on beside the new one.
     pub may_have_run_twice: bool,
+    /// The scheduler itself resumed it from a checkpoint.
+    pub kept_its_work: bool,
     pub incident: Option<String>,
 }
 

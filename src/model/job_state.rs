@@ -93,6 +93,17 @@ impl State {
         })
     }
 
+    /// How a PBS job ended. The same negative code means different things in Torque and PBS Pro.
+    pub fn of_pbs_exit(code: i32, pbs_pro: bool) -> State {
+        match (code, pbs_pro) {
+            (0, _) => State::Completed,
+            (-6..=-4, _) | (-14 | -20, true) => State::NodeFail,
+            (-10, false) | (-27 | -26, true) => State::OutOfMemory,
+            (-12 | -11, false) | (-29 | -28, true) => State::Timeout,
+            _ => State::Failed,
+        }
+    }
+
     pub fn word(self) -> &'static str {
         self.into()
     }

@@ -32,17 +32,22 @@ pub enum NodeChange {
 impl NodeChange {
     /// What a node event means, from its state and the reasons that Slurm itself writes.
     pub fn of_event(state: &NodeState, reason: &str, by: &str) -> NodeChange {
+        // Slurm adds its own reason after one that is already there.
+        let newest = reason.rsplit(" : ").next().unwrap_or(reason);
+        let stem = newest.trim_end_matches('+').to_ascii_lowercase();
         // sinfo and sacctmgr cut reasons, so either may be the start of the other.
-        let stem = reason.trim_end_matches('+').to_ascii_lowercase();
         let is = |known: &str| stem.starts_with(known) || (stem.len() >= 14 && known.starts_with(&stem));
+        let is_reboot = ["reboot asap", "reboot requested", "reboot issued", "reboot complete"].into_iter().any(is);
         match () {
             _ if is("not responding") => NodeChange::Unresponsive,
             _ if is("node unexpectedly rebooted") => NodeChange::Rebooted,
             _ if is("resumetimeout") || is("reboot timed out") => NodeChange::ResumeTimedOut,
-            _ if is("prolog error") || is("prolog not responding") => NodeChange::PrologFailed,
+            _ if is("prolog error") || is("prolog not responding") || is("prolog/epilog failure") => {
+                NodeChange::PrologFailed
+            }
             _ if is("slurmdspooldir is full") || is("batch job complete failure") => NodeChange::LaunchFailed,
             _ if is("job env setup error") || is("duplicate jobid") => NodeChange::LaunchFailed,
-            _ if is("reboot") || is("powered down") || is("future") => NodeChange::Planned,
+            _ if is_reboot || is("powered down") || is("future") => NodeChange::Planned,
             _ if state.has("DOWN") && by == "slurm" => NodeChange::Failed,
             _ if state.has("DOWN") => NodeChange::SetDown,
             _ if state.is_drained() => NodeChange::Drained,

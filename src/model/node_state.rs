@@ -40,6 +40,7 @@ const WORDS: &[(&str, &[&str], Effect, &str)] = {
         ("FAIL", &[], Closing, "expected to fail, so takes no new jobs"),
         ("FAILING", &["FAILG"], Closing, "expected to fail; finishes its jobs and takes no new ones"),
         ("NOT_RESPONDING", &["*", "NO_RESPOND", "STALE", "UNRESOLVABLE"], Broken, "does not answer"),
+        ("STATE-UNKNOWN", &["MOM-LIST-NOT-SENT"], Broken, "is not yet in touch with the server"),
         ("INVALID_REG", &["INVAL", "INVALID"], Broken, "registered with less than it is configured to have"),
         ("FUTURE", &["FUTR"], Away, "configured for later use"),
         ("MAINTENANCE", &["MAINT", "$"], Away, "in a maintenance reservation"),
@@ -60,7 +61,7 @@ const WORDS: &[(&str, &[&str], Effect, &str)] = {
         ("RESUME", &["RESM", "UNDRAIN"], Neutral, "asked to return to service"),
         ("CANCEL_REBOOT", &["CANC_R", "REBOOT_CANCELED"], Neutral, "its reboot was called off"),
         ("ERROR", &["ERR"], Neutral, "in an error state"),
-        ("UNKNOWN", &["UNK", "?", "N/A", "STATE-UNKNOWN"], Neutral, "state not yet known"),
+        ("UNKNOWN", &["UNK", "?", "N/A"], Neutral, "state not yet known"),
     ]
 };
 

@@ -44,6 +44,8 @@ pub enum Kind {
     /// PBS accounting's E record.
     Ended,
     StartedByPbsSched,
+    /// Started again from a checkpoint.
+    Resumed,
 }
 
 impl Kind {
@@ -235,6 +237,8 @@ pub struct Details {
     pub appends_output: Option<bool>,
     pub may_requeue: Option<bool>,
     pub is_cron: Option<bool>,
+    /// The files that PBS copies to the node before the start.
+    pub stage_in: Option<String>,
 }
 
 impl Details {

@@ -4,7 +4,7 @@ use chrono::{Datelike, LocalResult, NaiveDate, NaiveDateTime, TimeZone};
 
 use super::date_text::{BadTime, DateOrder, DateText};
 use super::sink::Context;
-use super::values::is_absent;
+use super::values::{is_absent, whole};
 use crate::model::{Basis, DAY, HOUR, Record, Time, Zone};
 
 /// Covers four months of hours, so that even shuffled rows rarely miss.
@@ -117,7 +117,7 @@ impl<'c> Clock<'c> {
     }
 
     fn read_slowly(&mut self, text: &str, order: Option<DateOrder>) -> Result<Option<Time>, BadTime> {
-        if let Ok(seconds @ (0 | 100_000..)) = text.strip_suffix(".0").unwrap_or(text).parse::<i64>() {
+        if let Ok(seconds @ (0 | 100_000..)) = whole(text).parse::<i64>() {
             return if seconds < 1 << 32 { Ok(Time::from_epoch(seconds)) } else { Err(BadTime::Unreadable) };
         }
         if is_absent(text) {

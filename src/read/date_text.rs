@@ -12,7 +12,9 @@ pub enum DateOrder {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadTime {
-    #[error("is not a date and time (if SLURM_TIME_FORMAT is set, unset it and save the output again)")]
+    #[error(
+        "is not a date and time (if it is Slurm's and SLURM_TIME_FORMAT is set, unset that and save the output again)"
+    )]
     Unreadable,
     #[error("could be day/month or month/day: say which with --date-order dmy or mdy")]
     DayOrMonth,

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex::Regex;
 use xxhash_rust::xxh3::Xxh3;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -23,6 +25,21 @@ pub struct Chunk {
 
 pub fn text_of(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
+/// The text as a terminal showed it: without colours and window titles, and with plain spaces and line ends.
+pub fn as_shown(bytes: &[u8]) -> Cow<'_, str> {
+    // Only whole sequences go, so that a stray escape in a job's name cannot swallow the rows after it.
+    static STYLE: LazyLock<Regex> = pattern!(r"\x1b\[[0-9;]*[mK]|\x1b\[\?[0-9]+[hl]|\x1b\][02];[^\x07\n|]*\x07");
+    let has = |what: &str| memchr::memmem::find(bytes, what.as_bytes()).is_some();
+    let mut text = text_of(bytes);
+    if has("\x1b") {
+        text = STYLE.replace_all(&text, "").into_owned().into();
+    }
+    if has("\u{a0}") {
+        text = text.replace('\u{a0}', " ").into();
+    }
+    if !has("\n") && has("\r") { text.replace('\r', "\n").into() } else { text }
 }
 
 struct Counted<R>(R, Rc<Cell<u64>>);

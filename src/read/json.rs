@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::command_line::CommandLine;
-use super::input::{Chunks, MAX_LINE_BYTES, text_of};
+use super::input::{Chunks, MAX_LINE_BYTES, as_shown, text_of};
 use super::lines::Lines;
 use super::sink::{Context, Problem, Sink};
 use super::{Stop, pbs, slurm, unreadable};
@@ -137,7 +137,7 @@ impl Cutter {
 
 impl Elements {
     fn read(&self, sink: &mut Sink) {
-        let texts: Vec<_> = self.found.iter().map(|found| text_of(&self.bytes[found.range.clone()])).collect();
+        let texts: Vec<_> = self.found.iter().map(|found| as_shown(&self.bytes[found.range.clone()])).collect();
         let elements = self.found.iter().zip(&texts).map(|(found, text)| Element {
             list: &found.list,
             name: &found.name,
@@ -184,22 +184,25 @@ pub fn read<E>(
 pub fn read_pasted(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Option<()> {
     let first = lines.peek()?.trim();
     (starts_a_document(first) || (first == "{" && lines.following()?.trim_start().starts_with('"'))).then_some(())?;
-    let mut cutter = Cutter { line: lines.number(), ..Cutter::default() };
-    while let Some(line) = lines.peek() {
+    read_document(lines, sink).unwrap_or_else(|problem| sink.skip(problem.line, problem.reason));
+    Some(())
+}
+
+/// Its elements are read together, since they date each other.
+fn read_document(lines: &mut Lines, sink: &mut Sink) -> Result<(), Problem> {
+    let start = || Cutter { line: lines.number(), ..Cutter::default() };
+    let (mut scout, mut whole, mut text) = (start(), start(), String::new());
+    while let Some(line) = lines.peek().filter(|_| text.is_empty() || scout.depth > 0) {
         lines.advance(1);
-        match cutter.feed(format!("{line}\n").as_bytes()) {
-            Ok(elements) => elements.read(sink),
-            Err(problem) => {
-                return {
-                    sink.skip(problem.line, problem.reason);
-                    Some(())
-                };
-            }
-        }
-        if cutter.depth == 0 {
-            return Some(());
+        let length = text.len();
+        text.extend([line, "\n"]);
+        scout.feed(&text.as_bytes()[length..])?;
+    }
+    whole.feed(text.as_bytes())?.read(sink);
+    match scout.depth {
+        0 => Ok(()),
+        _ => {
+            Err(Problem { line: scout.line, reason: "the JSON is cut short here: save it in a file of its own".into() })
         }
     }
-    sink.skip(cutter.line, "the JSON is cut short here: save it in a file of its own");
-    Some(())
 }

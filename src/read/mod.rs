@@ -114,7 +114,7 @@ pub fn read<E>(
             findings.problems.push(problem);
             findings.skipped += 1;
         }
-        Ok(()) => {}
+        Ok(()) => findings.report_lone_steps(),
     }
     Ok(Outcome { digest, findings })
 }

@@ -1,10 +1,9 @@
 //! Walks the lines of a chunk and lets each reader claim what it knows. Whatever nobody claims is prose.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::command_line::CommandLine;
-use super::input::{Chunk, text_of};
+use super::input::{Chunk, as_shown};
 use super::lines::Lines;
 use super::sink::{Context, Sink};
 use super::table::{self, Mending, Table};
@@ -70,19 +69,10 @@ fn read_date(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opt
     Some(())
 }
 
-fn as_typed(text: Cow<'_, str>) -> Cow<'_, str> {
-    let has = |what: &str| memchr::memmem::find(text.as_bytes(), what.as_bytes()).is_some();
-    match () {
-        _ if has("\u{a0}") => text.replace('\u{a0}', " ").into(),
-        _ if !has("\n") && has("\r") => text.replace('\r', "\n").into(),
-        _ => text,
-    }
-}
-
 pub fn scan(chunk: &Chunk, mut carry: Carry, sink: &mut Sink) -> Carry {
     let unfinished = std::mem::take(&mut carry.unfinished);
     let first_line = chunk.first_line - unfinished.lines().count() as u64;
-    let text = as_typed(text_of(&chunk.bytes));
+    let text = as_shown(&chunk.bytes);
     let text = if unfinished.is_empty() { text } else { (unfinished + &text).into() };
     let mut lines = Lines::new(&text, first_line);
     (sink.pasted_date, sink.clock.last_repeated_stamp) = (carry.pasted_date, carry.last_repeated_stamp);

@@ -34,6 +34,8 @@ pub struct Findings {
     pub guessed_year: bool,
     pub zone: Option<Zone>,
     pub newest: Option<Time>,
+    first_step: Option<u64>,
+    has_jobs: bool,
 }
 
 impl Findings {
@@ -53,6 +55,17 @@ impl Findings {
         self.guessed_year |= later.guessed_year;
         self.zone = self.zone.or(later.zone);
         self.newest = self.newest.max(later.newest);
+        self.first_step = self.first_step.or(later.first_step);
+        self.has_jobs |= later.has_jobs;
+    }
+
+    /// Steps are passed over in silence, unless they are all there is.
+    pub(super) fn report_lone_steps(&mut self) {
+        if let Some(line) = self.first_step.filter(|_| !self.has_jobs) {
+            let reason = "every id reads as a step, such as 71.0 or 71.batch, and no row as a job: add sacct's -X, or \
+                          save the JobID column as text";
+            self.skip(Problem { line, reason: reason.into() });
+        }
     }
 }
 
@@ -66,12 +79,13 @@ pub struct Context<'c> {
     date_order: OnceLock<Option<DateOrder>>,
     year_anchor: OnceLock<Option<Time>>,
     logged_cluster: OnceLock<String>,
+    names_steps: OnceLock<bool>,
 }
 
 impl<'c> Context<'c> {
     pub fn new(options: &'c Options, path: &'c Path, source: u32, head: String) -> Self {
-        let (carry_after_head, date_order, year_anchor, logged_cluster) = Default::default();
-        Context { options, path, head, source, carry_after_head, date_order, year_anchor, logged_cluster }
+        let (carry_after_head, date_order, year_anchor, logged_cluster, names_steps) = Default::default();
+        Context { options, path, head, source, carry_after_head, date_order, year_anchor, logged_cluster, names_steps }
     }
 
     pub fn file_name(&self) -> &str {
@@ -109,6 +123,12 @@ impl<'c> Context<'c> {
         })
     }
 
+    /// Whether some ids are plainly steps, so that their column was not saved as numbers.
+    pub fn names_steps(&self) -> bool {
+        static STEP: LazyLock<Regex> = pattern!(r"(?-u)\d\.(?:batch|extern|\w{1,5}\+)");
+        *self.names_steps.get_or_init(|| STEP.is_match(&self.head))
+    }
+
     /// slurmctld names its cluster only when it starts.
     pub fn logged_cluster(&self) -> &str {
         self.logged_cluster.get_or_init(|| {
@@ -125,6 +145,8 @@ pub struct Sink<'c> {
     pub clock: Clock<'c>,
     /// The last `date` seen in a paste.
     pub pasted_date: Option<Time>,
+    /// The id in the row before, if that had a user or a partition.
+    pub last_owned_job: String,
     batch: Batch,
     current: usize,
     findings: Findings,
@@ -133,7 +155,15 @@ pub struct Sink<'c> {
 impl<'c> Sink<'c> {
     pub fn new(context: &'c Context<'c>) -> Self {
         let clock = Clock::new(context, context.options.zone_of(&ClusterRef::default()));
-        Sink { context, clock, pasted_date: None, batch: Vec::new(), current: 0, findings: Findings::default() }
+        Sink {
+            context,
+            clock,
+            pasted_date: None,
+            last_owned_job: String::new(),
+            batch: Vec::new(),
+            current: 0,
+            findings: Findings::default(),
+        }
     }
 
     /// Says whose output follows. A reader calls this before it reads times, since the cluster decides the zone.
@@ -168,6 +198,7 @@ impl<'c> Sink<'c> {
     }
 
     pub fn job(&mut self, topic: Topic, record: &mut Record, line: u64) {
+        self.findings.has_jobs = true;
         self.clock.settle(record, || None);
         let origin = self.origin(line);
         let period = if topic == Topic::JobSnapshot { Period::spanning(record.at) } else { record.period() };
@@ -199,6 +230,10 @@ impl<'c> Sink<'c> {
 
     pub fn skip(&mut self, line: u64, reason: impl Into<String>) {
         self.findings.skip(Problem { line: self.origin(line).line, reason: reason.into() });
+    }
+
+    pub fn step(&mut self, line: u64) {
+        self.findings.first_step = self.findings.first_step.or(Some(self.origin(line).line));
     }
 
     pub fn pass_over(&mut self) {

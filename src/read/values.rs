@@ -27,6 +27,11 @@ pub fn owned(text: &str) -> Option<String> {
     (!is_absent(text)).then(|| text.to_owned())
 }
 
+/// `12` from a spreadsheet's `12.0`.
+pub fn whole(number: &str) -> &str {
+    number.strip_suffix(".0").unwrap_or(number)
+}
+
 /// `name` from `name(1000)` or `name@host`.
 pub fn user_name(text: &str) -> &str {
     present(text.split(['(', '@']).next().unwrap_or(text))

@@ -13,7 +13,7 @@ fn missing_evidence(job: &Job, scheduler: Scheduler) -> Option<String> {
     let unrecorded =
         job.restart_count as usize > job.restarts.iter().filter(|restart| restart.attempt.is_some()).count();
     let is_vague = |cause| matches!(cause, Cause::Node | Cause::Requeued | Cause::Unknown);
-    let vague = job.interruptions().filter(|told| is_vague(told.cause)).find_map(|told| told.at);
+    let vague = job.interruptions().filter(|told| is_vague(told.cause) && !told.kept_its_work).find_map(|told| told.at);
     match scheduler {
         Scheduler::Slurm if unrecorded || !job.count_is_exact && job.killed.is_none() => {
             let fields = "JobID,JobIDRaw,User,Submit,Eligible,Start,End,State,NodeList";
@@ -23,11 +23,11 @@ fn missing_evidence(job: &Job, scheduler: Scheduler) -> Option<String> {
             let day = (at - crate::model::DAY).local(crate::model::Zone::UTC).date_naive();
             format!("The nodes' events would give the exact cause:{COMMAND}sacctmgr -P show event Start={day} | jobtrace import -")
         }),
-        Scheduler::Pbs => (unrecorded || vague.is_some()).then(|| format!("The server's and the mom's logs would say more:{COMMAND}tracejob -n 30 '{id}' | jobtrace import -")),
+        Scheduler::Pbs => (unrecorded || vague.is_some()).then(|| format!("The server's and the mom's logs would say more:{COMMAND}tracejob -z -n 30 '{id}' | jobtrace import -")),
     }
 }
 
-fn for_cause(job: &Job, cause: Cause, scheduler: Scheduler) -> Option<String> {
+fn for_cause(cause: Cause, scheduler: Scheduler) -> Option<String> {
     let is_slurm = scheduler == Scheduler::Slurm;
     Some(match cause {
         Cause::NodeAdminDown => "An administrator took the node down; the job did nothing wrong.".into(),
@@ -35,11 +35,8 @@ fn for_cause(job: &Job, cause: Cause, scheduler: Scheduler) -> Option<String> {
         Cause::Preempted if is_slurm => "To keep work across a preemption, checkpoint on SIGTERM; or use a partition or QOS that is not preempted.".into(),
         Cause::Preempted => "Jobs in this queue can be preempted: checkpoint, or use a queue that is not.".into(),
         Cause::RequeuedCommand if is_slurm => "Slurm does not record who requeues a job. Look for `scontrol requeue` in the script, then ask the administrators.".into(),
-        Cause::RequeuedExitCode => {
-            let code = job.restarts.iter().filter(|restart| restart.cause == cause).find_map(|restart| job.attempts[restart.attempt?].exit);
-            format!("The site requeues jobs that exit with {}; exit with another code to end for good.", code.map_or("that code".into(), |exit| exit.code.to_string()))
-        }
-        _ => return None,
+                Cause::RequeuedExitCode => "The site requeues jobs on this exit code; exit with another to end for good.".into(),
+_ => return None,
     })
 }
 
@@ -63,7 +60,7 @@ fn for_nodes(job: &Job, scheduler: Scheduler) -> Vec<String> {
         Scheduler::Pbs => Some(format!("{list} failed under this job more than once: tell the administrators.")),
     };
     let twice = job.restarts.iter().any(|restart| restart.may_have_run_twice);
-    avoid.into_iter().chain(twice.then(|| "The node came back without a reboot, so the old run may have gone on beside the new one: check the output files.".into())).collect()
+    avoid.into_iter().chain(twice.then(|| "The node came back with no reboot on record, so the old run may have gone on beside the new one: check the output files.".into())).collect()
 }
 
 fn for_reruns(told: &Explanation) -> Option<String> {
@@ -72,7 +69,7 @@ fn for_reruns(told: &Explanation) -> Option<String> {
         matches!(cause.family(), Family::Node | Family::Preempted | Family::Unknown)
             || matches!(cause, Cause::Requeued | Cause::RequeuedCommand)
     };
-    if !job.restarts.iter().any(|restart| loses_work(restart.cause)) {
+    if !job.restarts.iter().any(|restart| loses_work(restart.cause) && !restart.kept_its_work) {
         let may_not_requeue = job.killed.is_some()
             && job.details.may_requeue == Some(false)
             && told.cluster.scheduler == Scheduler::Slurm;
@@ -85,22 +82,43 @@ fn for_reruns(told: &Explanation) -> Option<String> {
     })
 }
 
+fn for_ending(job: &Job, scheduler: Scheduler) -> Option<&'static str> {
+    let last = job.last();
+    let share_used = last
+        .start
+        .zip(last.end)
+        .zip(job.time_limit)
+        .map(|((start, end), limit)| (end - start) as f64 / f64::from(limit));
+    Some(match (last.state?, scheduler) {
+        (State::Timeout, Scheduler::Slurm) if share_used.is_some_and(|share| share < 0.9) => {
+            "It was ended well before its own time limit, as when its reservation runs out."
+        }
+        (State::Timeout, Scheduler::Slurm) => {
+            "It reached its time limit. Ask for more, or checkpoint on a warning: --signal=B:USR1@300."
+        }
+        (State::Timeout, Scheduler::Pbs) if last.exit.is_some_and(|exit| matches!(exit.code, -12 | -28)) => {
+            "It used up its CPU time (cput). Ask for more."
+        }
+        (State::Timeout, Scheduler::Pbs) => "It reached its walltime. Ask for more, or checkpoint.",
+        (State::Cancelled, Scheduler::Pbs) if share_used.is_some_and(|share| share >= 1.0) => {
+            "It was deleted after it had passed its walltime, which is how Maui ends an overrun. Ask for more, or checkpoint."
+        }
+        (State::Failed, Scheduler::Pbs) if last.exit.is_some_and(|exit| matches!(exit.code, -1 | -2 | -8 | -9)) => {
+            "This code means that the node could not start the script, or open its output files. The mom's log says why."
+        }
+        (State::OutOfMemory, _) => "It ran out of memory. Ask for more.",
+        _ => return None,
+    })
+}
+
 pub fn advice(told: &Explanation) -> Vec<String> {
     let (job, scheduler) = (&told.job, told.cluster.scheduler);
-    let for_ending = match job.last().state {
-        Some(State::Timeout) if scheduler == Scheduler::Slurm => {
-            Some("It reached its time limit. Ask for more, or checkpoint on a warning: --signal=B:USR1@300.")
-        }
-        Some(State::Timeout) => Some("It reached its walltime. Ask for more, or checkpoint."),
-        Some(State::OutOfMemory) => Some("It ran out of memory. Ask for more."),
-        _ => None,
-    };
     let remedies = told.stuck.iter().flat_map(|stuck| stuck.remedies.clone());
     let causes = job
         .interruptions()
         .map(|told| told.cause)
         .unique()
-        .filter_map(|cause| for_cause(job, cause, scheduler))
+        .filter_map(|cause| for_cause(cause, scheduler))
         .unique()
         .take(2);
     let evidence =
@@ -110,6 +128,6 @@ pub fn advice(told: &Explanation) -> Vec<String> {
         .chain(for_nodes(job, scheduler))
         .chain(causes)
         .chain(for_reruns(told))
-        .chain(for_ending.map(str::to_owned))
+        .chain(for_ending(job, scheduler).map(str::to_owned))
         .collect()
 }

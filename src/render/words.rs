@@ -302,7 +302,7 @@ pub fn pattern(pattern: &Pattern) -> String {
             format!("When job {by} started again it preempted {} in turn.", some_of(jobs, 6))
         }
         Pattern::MayHaveRunTwice { jobs } => format!(
-            "The node came back without a reboot, so only contact was lost: {} may have run twice at once.",
+            "The node came back with no reboot on record, so perhaps only contact was lost: {} may have run twice at once.",
             some_of(jobs, 6)
         ),
     }

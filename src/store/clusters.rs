@@ -37,7 +37,12 @@ impl Store {
         for (reference, file) in references.iter().sorted_by_key(|(reference, _)| name_of(reference).is_none()) {
             let alike =
                 self.clusters()?.into_iter().filter(|known| known.scheduler == reference.scheduler).collect_vec();
-            let id = match (name_of(reference), &alike[..]) {
+            // Slurm ignores the letter case of a cluster's name.
+            let as_stored = |name: String| {
+                let same = || alike.iter().map(|known| &known.name).filter(|known| known.eq_ignore_ascii_case(&name));
+                same().find(|known| **known == name).or(same().next()).unwrap_or(&name).clone()
+            };
+            let id = match (name_of(reference).map(as_stored), &alike[..]) {
                 (None, [only]) => only.id,
                 (None, [_, ..]) => {
                     return Err(Error::WhichCluster(file.clone(), alike.iter().map(|known| &known.name).join(", ")));
@@ -45,7 +50,9 @@ impl Store {
                 (name, _) => {
                     let names =
                         references.keys().filter(|other| other.scheduler == reference.scheduler).filter_map(name_of);
-                    if let (Some(name), [only], true) = (&name, &alike[..], names.unique().count() == 1) {
+                    if let (Some(name), [only], true) =
+                        (&name, &alike[..], names.unique_by(|name| name.to_ascii_lowercase()).count() == 1)
+                    {
                         self.run(
                             "UPDATE cluster SET name = ?, is_named = 1 WHERE id = ? AND NOT is_named",
                             params![name, only.id],

@@ -160,3 +160,39 @@ fn ids_that_a_spreadsheet_made_numbers_of_are_not_taken_for_steps() {
     let ran = Site::new().import("JobID|State\n9.75E+06|FAILED\n").exits(3);
     assert!(ran.err.contains("spreadsheet"), "{}", ran.err);
 }
+
+#[test]
+fn a_job_and_its_first_step_stay_apart_when_both_are_saved_as_numbers() {
+    let site = Site::with("JobID,User,State,Restarts\n7.0,u1,FAILED,2.0\n");
+    assert_eq!((&site.job("7")["state"], &site.job("7")["restart_count"]), (&json!("FAILED"), &json!(2)));
+    let site = Site::with("JobID,User,Submit,State\n7,u1,@08:00,TIMEOUT\n7.batch,,@08:01,FAILED\n7,,@08:02,FAILED\n");
+    assert_eq!(site.column("jobs", "state"), ["TIMEOUT"]);
+    Site::new().import("JobID;User;State\n9.746;u1;FAILED\n").exits(3).says("spreadsheet");
+    Site::new().import("JobID,State\n7.0,FAILED\n").exits(3).says("in.txt:2: every id reads as a step");
+}
+
+#[test]
+fn colours_and_padding_in_a_paste_change_nothing() {
+    let files = ["ticket.txt", "slurm/slurmctld.log", "torque/maxnode/qstat-f.txt", "torque/maxnode/pbsnodes-a.txt"];
+    for file in files {
+        let plain = std::fs::read_to_string(project(&format!("sample-data/{file}"))).unwrap();
+        let dressed: String = plain.lines().map(|line| format!("\x1b[01;31m\x1b[K{line}\x1b[m  \n")).collect();
+        assert_eq!(imported(dressed).answers(), imported(plain).answers(), "{file}");
+    }
+}
+
+#[test]
+fn json_is_read_with_its_numbers_quoted_and_inside_a_paste() {
+    let site = Site::with(
+        "Here it is:\n{\n\"jobs\": [\n{\"job_id\": \"7\", \"job_state\": \"RUNNING\", \"restart_cnt\": \"2\"}\n]}\n",
+    );
+    assert_eq!(site.job("7")["restart_count"], 2);
+}
+
+#[test]
+fn letter_case_and_ruled_lines_change_nothing() {
+    let site = Site::with("Cluster|JobID|State\nnorth|1|FAILED\n---|---|---\nNORTH|2|FAILED\n");
+    assert_eq!(site.column("jobs", "cluster"), ["NORTH", "NORTH"]);
+    let job = "JobId=5 JobName=a UserId=u(1) QOS=q JobState=PENDING Reason=QOSGrpCpuLimit\n\n";
+    Site::with(&format!("{job}NAME|GRP TRES\nq|cpu=4\n")).run("explain 5").says("(cpu=4)");
+}

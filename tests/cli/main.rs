@@ -5,6 +5,7 @@ mod collect;
 mod durability;
 mod inputs;
 mod limits;
+mod pbs_paths;
 mod pitfalls;
 mod properties;
 mod readme;
@@ -13,6 +14,7 @@ mod reports;
 #[path = "../../benches/simulation/mod.rs"]
 mod simulation;
 mod site;
+mod slurm_paths;
 mod stuck;
 mod torque;
 mod zones;

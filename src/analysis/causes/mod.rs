@@ -60,19 +60,29 @@ impl<'c> Case<'c> {
                 .join(",");
             nodes = format!("{nodes},{siblings},+");
         }
-        let changes = at
-            .map(|at| engine.store.node_changes(engine.cluster.id, Period::around(at, NODE_RECORD_LAG)))
-            .transpose()?;
-        Ok(Case {
-            engine,
-            chain,
-            before,
-            after,
-            details,
-            at,
-            hosts: hostlist::expand(&nodes),
-            changes: changes.unwrap_or_default(),
-        })
+        let mut case =
+            Case { engine, chain, before, after, details, at, hosts: hostlist::expand(&nodes), changes: Vec::new() };
+        case.look_at(at)?;
+        // A run that was suspended when its node failed is recorded as having ended at the suspension.
+        let requeued =
+            after.and_then(|run| run.facts.submit).filter(|submit| at.is_some_and(|at| *submit - at > NODE_RECORD_LAG));
+        if requeued.is_some() && case.state() == Some(State::NodeFail) && !case.lost_a_node() {
+            case.look_at(requeued)?;
+            if !case.lost_a_node() {
+                case.look_at(at)?;
+            }
+        }
+        Ok(case)
+    }
+
+    fn look_at(&mut self, at: Option<Time>) -> Result<()> {
+        let around = |at| self.engine.store.node_changes(self.engine.cluster.id, Period::around(at, NODE_RECORD_LAG));
+        (self.changes, self.at) = (at.map(around).transpose()?.unwrap_or_default(), at);
+        Ok(())
+    }
+
+    fn lost_a_node(&self) -> bool {
+        self.changes.iter().any(|record| record.change.takes_down() && self.hosts.names.contains(&record.node))
     }
 
     pub fn verdict(&self) -> Result<Interruption> {

@@ -66,7 +66,9 @@ impl Case<'_> {
             verdict.by = on_node().map(|record| record.by.clone()).find(|by| !by.is_empty());
             verdict.reason = Some(explained.reason.clone()).filter(|reason| !reason.is_empty());
         }
-        if let Some(at) = fault.at.filter(|_| fault.change == NodeChange::Unresponsive) {
+        // With ReturnToService=2, a node that rebooted is taken back in the same words as one that did not.
+        let hides_reboots = self.engine.server()?.server("returntoservice").is_some_and(|setting| setting.value == "2");
+        if let Some(at) = fault.at.filter(|_| fault.change == NodeChange::Unresponsive && !hides_reboots) {
             let later = self.engine.store.node_history(
                 self.engine.cluster.id,
                 &fault.node,
@@ -123,7 +125,8 @@ pub fn node_failure(case: &Case) -> Result<Option<Interruption>> {
     }
     case.refine(&mut verdict)?;
     if verdict.cause == Cause::Node && before.has(Kind::MissingFromNode) {
-        verdict.cause = Cause::NodeReboot;
+        // A node can also lose a job without rebooting.
+        (verdict.cause, verdict.confidence) = (Cause::NodeReboot, Some(Confidence::Likely));
     }
     Ok(Some(verdict))
 }

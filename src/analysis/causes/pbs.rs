@@ -7,6 +7,7 @@ use crate::model::{Cause, DAY, Evidence, Interruption, Kind, NodeChange, Period,
 use crate::store::Result;
 
 pub const RULES: &[Rule] = &[
+    resumed_from_a_checkpoint,
     failed_prologue,
     refused_launch,
     preemption,
@@ -40,6 +41,14 @@ impl Case<'_> {
     }
 }
 
+fn resumed_from_a_checkpoint(case: &Case) -> Result<Option<Interruption>> {
+    let line = case
+        .after
+        .and_then(|run| run.clue(Kind::Resumed))
+        .map(|seen| case.cite(seen, "it was resumed from a checkpoint"));
+    Ok(line.map(|line| Interruption { kept_its_work: true, ..found(Cause::Requeued, Confirmed, [Some(line)]) }))
+}
+
 fn failed_prologue(case: &Case) -> Result<Option<Interruption>> {
     let line = case.clue(Kind::PrologFailed).map(|seen| case.cite(seen, "retried after a failed prologue"));
     Ok(line.map(|line| Interruption { nodes: case.only_host(), ..found(Cause::LaunchProlog, Confirmed, [Some(line)]) }))
@@ -70,14 +79,16 @@ fn preemption(case: &Case) -> Result<Option<Interruption>> {
 fn rerun_off_a_dead_node(case: &Case) -> Result<Option<Interruption>> {
     const MOST_NODES: usize = 4096;
     let Some((start, at)) = case.before.and_then(|run| run.facts.start).zip(case.at) else { return Ok(None) };
-    let forced = case.clue(Kind::RequeuedForNode);
-    let mut verdict = found(
-        Cause::NodeUnresponsive,
-        Confirmed,
-        [forced.map(|seen| {
-            case.cite(seen, format!("{} did not answer, so the job was requeued without it", seen.failed_node))
-        })],
-    );
+    let forced = case.clue(Kind::RequeuedForNode).or(case.clue(Kind::KilledByNode));
+    // At its default log level the server does not say that a node is back, so an old mark alone proves little.
+    if forced.is_none() && rerun_that_looks_like_maui(case)?.is_some() {
+        return Ok(None);
+    }
+    let line = forced.map(|seen| {
+        let fate = if seen.kind == Kind::KilledByNode { "deleted" } else { "requeued without it" };
+        case.cite(seen, format!("{} did not answer, so the job was {fate}", seen.failed_node))
+    });
+    let mut verdict = found(Cause::NodeUnresponsive, if forced.is_some() { Confirmed } else { Likely }, [line]);
     verdict.nodes.extend(forced.map(|seen| seen.failed_node.to_owned()));
     for node in case.hosts.names.iter().take(MOST_NODES).filter(|_| forced.is_some() || case.rerun_line().is_some()) {
         let history =

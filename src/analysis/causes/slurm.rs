@@ -1,11 +1,13 @@
 //! The cause rules for Slurm, strongest evidence first.
 
+use itertools::Itertools;
+
 use super::nodes::{failure_at_the_same_moment, node_failure};
 use super::{Case, Rule, found};
 use crate::analysis::order::has_default_requeue_delay;
 use crate::analysis::outages::describe;
 use crate::model::Confidence::{Confirmed, Likely};
-use crate::model::{Cause, Family, Interruption, Kind, NodeRecord, Record, State, Topic};
+use crate::model::{Cause, Family, Interruption, Kind, NodeChange, NodeRecord, Record, Seen, State, TaskRange, Topic};
 use crate::store::Result;
 
 pub const RULES: &[Rule] = &[
@@ -42,7 +44,7 @@ fn logged_launch_failure(case: &Case) -> Result<Option<Interruption>> {
         (Kind::LaunchFailed, Cause::LaunchError, "its launch failed"),
     ];
     Ok(kinds.into_iter().find_map(|(kind, cause, says)| {
-        let seen = case.clue(kind)?;
+        let seen = case.clue(kind).filter(|seen| kind == Kind::PrologFailed || case.may_be_at_launch(seen))?;
         let named = Some(seen.failed_node.to_owned()).filter(|node| !node.is_empty());
         let nodes = named.or(case.drained_at_launch().map(|record| record.node.clone())).into_iter().collect();
         Some(Interruption { nodes, ..found(cause, Confirmed, [case.ending(), Some(case.cite(seen, says))]) })
@@ -60,13 +62,22 @@ impl Case<'_> {
         self.changes.iter().filter(is_at_launch).max_by_key(|record| record.reason.len())
     }
 
+    /// Whether the line came soon after the start, and before a node failure had ended the run.
+    fn may_be_at_launch(&self, line: &Seen) -> bool {
+        let ended = [Kind::RequeuedForNode, Kind::KilledByNode].into_iter().find_map(|kind| self.clue(kind));
+        let started = self.before.and_then(|run| run.facts.start);
+        ended.is_none_or(|ended| line.at <= ended.at)
+            && line.at.zip(started).is_none_or(|(at, start)| at - start <= LONGEST_LAUNCH)
+    }
+
     fn seconds_run(&self) -> Option<i64> {
         let facts = &self.before?.facts;
         Some(facts.end? - facts.start?)
     }
 
     fn exit_code(&self) -> Option<i32> {
-        let before = self.before?;
+        // A job that Slurm sends back as it exits, as at the end of a preemption's grace time, is not requeued for its code.
+        let before = self.before.filter(|run| !run.has(Kind::RequeuedOnRequest))?;
         before
             .clue(Kind::Exited)
             .and_then(|seen| seen.exit)
@@ -124,9 +135,11 @@ fn node_drained_at_launch(case: &Case) -> Result<Option<Interruption>> {
 
 /// The log says "per user/system request", yet the row says NODE_FAIL: nobody asked.
 fn unanswered_launch(case: &Case) -> Result<Option<Interruption>> {
-    let line = case
-        .clue(Kind::RequeuedOnRequest)
-        .filter(|_| case.state() == Some(State::NodeFail) && case.clue(Kind::RequeuedForNode).is_none());
+    let line = case.clue(Kind::RequeuedOnRequest).filter(|seen| {
+        case.state() == Some(State::NodeFail)
+            && case.clue(Kind::RequeuedForNode).is_none()
+            && case.may_be_at_launch(seen)
+    });
     Ok(line.map(|seen| {
         found(
             Cause::LaunchError,
@@ -174,13 +187,14 @@ fn cron_entry(case: &Case) -> Result<Option<Interruption>> {
 
 fn exit_code_the_site_requeues(case: &Case) -> Result<Option<Interruption>> {
     let Some(code) = case.exit_code().filter(|_| case.was_requeued()) else { return Ok(None) };
-    let lists = |value: &str| crate::model::TaskRange::parse(value).is_some_and(|codes| codes.contains(code as u32));
+    // sacct takes 128 off a code of 128 or more.
+    let codes = [code].into_iter().chain((case.clue(Kind::Exited).is_none() && code > 0).then_some(code + 128));
     let server = case.engine.server()?;
-    let setting = ["requeueexit", "requeueexithold"]
-        .into_iter()
-        .filter_map(|key| server.server(key))
-        .find(|setting| lists(&setting.value));
-    Ok(setting.map(|setting| {
+    let settings = ["requeueexit", "requeueexithold"].into_iter().filter_map(|key| server.server(key));
+    let listed = codes
+        .cartesian_product(settings)
+        .find(|(code, setting)| TaskRange::parse(&setting.value).is_some_and(|codes| codes.contains(*code as u32)));
+    Ok(listed.map(|(code, setting)| {
         let line = case
             .engine
             .cite(setting.origin, format!("the script exited with {code}, and the site requeues on {}", setting.value));
@@ -190,8 +204,15 @@ fn exit_code_the_site_requeues(case: &Case) -> Result<Option<Interruption>> {
 
 fn finished_job_requeued(case: &Case) -> Result<Option<Interruption>> {
     const EPILOG_SECONDS: i64 = 4;
-    let pause =
-        case.seconds_finished().filter(|seconds| *seconds > EPILOG_SECONDS && case.was_requeued()).zip(case.before);
+    // A command moves the row's end to the requeue, or leaves its state alone. After a slow epilog, neither holds.
+    let exited = case.clue(Kind::Exited).and_then(|seen| seen.at);
+    let ended_requeued = |row: &Seen| {
+        row.kind == Kind::Accounting
+            && row.state == Some(State::Requeued)
+            && row.end.zip(exited).is_some_and(|(end, exited)| end.near(exited, 1))
+    };
+    let run = case.before.filter(|run| case.was_requeued() && !run.rows().any(ended_requeued));
+    let pause = case.seconds_finished().filter(|seconds| *seconds > EPILOG_SECONDS).zip(run);
     Ok(pause.map(|(seconds, run)| {
         let line = case.engine.cite(
             run.clue(Kind::Exited).map_or(run.origin(), |seen| seen.origin),
@@ -231,6 +252,17 @@ fn requeue_command(case: &Case) -> Result<Option<Interruption>> {
     if may_be_a_launch || case.clue(Kind::RequeuedOnRequest).is_some() || !case.nodes_were_watched()? {
         return Ok(Some(found(Cause::Requeued, if is_stated { Confirmed } else { Likely }, [Some(line)])));
     }
-    line.says += ", and nothing happened to its nodes";
-    Ok(Some(found(Cause::RequeuedCommand, Likely, [Some(line)])))
+    let started = case.before.and_then(|run| run.facts.start);
+    let on_its_node = case.changes.iter().find(|record| {
+        record.change <= NodeChange::Drained
+            && case.hosts.names.contains(&record.node)
+            && (started..=case.at.map(|at| at + 3)).contains(&record.at)
+    });
+    let Some(record) = on_its_node else {
+        line.says += ", and nothing happened to its nodes";
+        return Ok(Some(found(Cause::RequeuedCommand, Likely, [Some(line)])));
+    };
+    // Administrators drain a node and then requeue its jobs; when Slurm took it out, there may have been no command.
+    let cause = if record.by == "slurm" { Cause::Requeued } else { Cause::RequeuedCommand };
+    Ok(Some(found(cause, Likely, [Some(line), Some(case.engine.cite(record.origin, describe(record)))])))
 }

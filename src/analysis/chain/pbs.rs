@@ -36,6 +36,12 @@ fn launches<'a>(records: &[Seen<'a>]) -> Vec<Run<'a>> {
             }
         }
     }
+    for (at, seen) in of_kind(Kind::Resumed).filter_map(|seen| Some((seen.at?, seen))) {
+        if !starts.iter().any(|known| known.near(at, LAUNCH_LAG)) {
+            starts.insert(starts.partition_point(|start| *start < at), at);
+            runs.push(launch(at, *seen));
+        }
+    }
     let refusals = of_kind(Kind::LaunchRefused).filter_map(|seen| seen.at).collect_vec();
     let requests = of_kind(Kind::RunRequested).filter_map(|seen| Some((seen.at?, seen))).collect_vec();
     let waits =
@@ -63,7 +69,7 @@ fn lay_over<'a>(runs: &mut [Run<'a>], event: Seen<'a>, at: Time) {
     let earliest = runs.partition_point(|run| run.facts.start < Some(at)).saturating_sub(1);
     let ends_a_run = !matches!(
         event.kind,
-        Kind::RunRequested | Kind::StartedByPbsSched | Kind::Ended | Kind::Exited | Kind::Cancelled
+        Kind::RunRequested | Kind::Resumed | Kind::StartedByPbsSched | Kind::Ended | Kind::Exited | Kind::Cancelled
     );
     let own = event.start.and_then(|start| {
         runs[..after].iter().rposition(|run| run.facts.start.is_some_and(|own| own.near(start, LAUNCH_LAG)))
@@ -110,17 +116,33 @@ fn settle<'a>(run: &mut Run<'a>, shared: &Record<'a>, is_last: bool) {
         .filter(|seen| ends_in_requeue(seen) || seen.kind == Kind::MissingFromNode)
         .min_by_key(|seen| (Reverse(seen.exit.is_some() && seen.end.is_some()), seen.at));
     let mut facts = Record { start: run.facts.start, nodes: run.facts.nodes, ..Record::default() };
-    if !is_last {
-        (facts.state, facts.end) = (Some(State::Requeued), requeue.and_then(|seen| seen.at));
-        facts.exit = run.seen.iter().filter(|seen| ends_in_requeue(seen)).find_map(|seen| seen.exit);
+    let cancel = run.clue(Kind::Cancelled);
+    // A node that is out of touch can keep a deleted job running.
+    let outlived = |end: &&Seen| {
+        snapshot.is_some_and(|seen| seen.state_is(State::is_running) && seen.at.is_none_or(|at| Some(at) > end.at))
+    };
+    if let Some(done) = finished.filter(|seen| {
+        !is_last
+            && seen.kind == Kind::Ended
+            && seen.exit.is_some_and(|exit| exit.code >= 0)
+            && requeue.is_none_or(|requeue| requeue.at > seen.at)
+    }) {
+        // A job that has finished can be rerun too.
+        (facts.state, facts.exit, facts.end) = (done.state, done.exit, done.end);
+    } else if !is_last {
+        let ended = finished.filter(|seen| seen.kind == Kind::Ended);
+        (facts.state, facts.end) = (Some(State::Requeued), requeue.or(ended).and_then(|seen| seen.at));
+        facts.exit = run.seen.iter().filter(|seen| ends_in_requeue(seen)).chain(ended).find_map(|seen| seen.exit);
     } else if let Some(last) = finished.or(run.clue(Kind::Exited)) {
         let state =
-            last.state.unwrap_or(if last.exit == Some(Default::default()) { State::Completed } else { State::Failed });
-        let cancel = run.clue(Kind::Cancelled).filter(|_| state == State::Failed || state == State::Cancelled);
+            last.state.or(last.exit.map(|exit| State::of_pbs_exit(exit.code, shared.pbs_pro))).unwrap_or(State::Failed);
+        let cancel = cancel.filter(|_| state == State::Failed || state == State::Cancelled);
         (facts.exit, facts.end) =
             (last.exit, run.seen.iter().find_map(|seen| seen.end).or(last.at.filter(|_| !last.kind.is_row())));
         (facts.state, facts.by) = cancel.map_or((Some(state), ""), |cancel| (Some(State::Cancelled), cancel.by));
-    } else if let Some(cancel) = run.clue(Kind::Cancelled).filter(|_| facts.start.is_none()) {
+    } else if let Some(killed) = run.clue(Kind::KilledByNode) {
+        (facts.state, facts.end) = (Some(State::NodeFail), killed.at);
+    } else if let Some(cancel) = cancel.filter(|cancel| facts.start.is_none() || !outlived(cancel)) {
         (facts.state, facts.end, facts.by) = (Some(State::Cancelled), cancel.at, cancel.by);
     } else {
         let current = snapshot.and_then(|seen| seen.state).filter(|state| facts.start.is_none() || state.is_running());
@@ -179,7 +201,21 @@ fn job<'a>(records: Vec<Seen<'a>>) -> Vec<Run<'a>> {
         let index = started_since.or_else(waited_for).unwrap_or(count - 1);
         runs[index].seen.push(snapshot);
     }
-    runs[count - 1].seen.extend(endings);
+    for ending in endings {
+        let is_its_start =
+            |run: &Run| run.facts.start.zip(ending.start).is_some_and(|(own, start)| own.near(start, LAUNCH_LAG));
+        // An E record repeats the last start even when the job was deleted later, while it waited again.
+        let is_over = |run: &Run| run.seen.iter().any(|seen| ends_in_requeue(seen) && seen.at <= ending.at);
+        let own = match ending.kind {
+            Kind::Ended => runs.iter().rposition(is_its_start).filter(|&index| index + 1 < count),
+            _ => runs.iter().rposition(|run| run.facts.start.is_some() && run.facts.start <= ending.at),
+        };
+        let is_followed = |&index: &usize| {
+            !is_over(&runs[index]) || runs[index + 1..].iter().any(|next| next.facts.start >= ending.at)
+        };
+        let index = own.filter(is_followed).unwrap_or(count - 1);
+        runs[index].seen.push(ending);
+    }
     let mut queued = submitted;
     for (index, run) in runs.iter_mut().enumerate() {
         settle(run, &shared, index + 1 == count);

@@ -3,8 +3,10 @@
 use super::Run;
 use crate::model::{Kind, Seen, State, Time};
 
-/// How long after a requeue a signal is still taken for the death of the run before.
+/// How far apart the lines of one ending can lie.
 const DYING_SECONDS: i64 = 600;
+/// No new run starts this soon after a requeue, so a signal until then is the death of the run before.
+const REQUEUE_DELAY: i64 = 120;
 
 fn end(run: &mut Run, state: State, at: Time) {
     run.facts.state = Some(state);
@@ -42,7 +44,8 @@ fn apply<'a>(run: &mut Run<'a>, event: &Seen<'a>, at: Time) {
                 || facts.state == Some(State::Cancelled) && facts.end < Some(at - 120) =>
         {
             (facts.exit, facts.end) = (event.exit, Some(at));
-            facts.state = Some(if event.exit == Some(Default::default()) { State::Completed } else { State::Failed });
+            let by_exit = if event.exit == Some(Default::default()) { State::Completed } else { State::Failed };
+            facts.state = event.state.or(Some(by_exit));
         }
         Kind::Cancelled if !facts.state_is(State::has_ended) => {
             facts.by = event.by;
@@ -71,7 +74,7 @@ pub fn runs<'a>(events: &[Seen<'a>]) -> Vec<Run<'a>> {
             .and_then(|run| run.facts.submit);
         let belongs_to_the_run_before = just_queued.is_some_and(|queued| match event.kind {
             Kind::Exited => {
-                event.exit.is_some_and(|exit| exit.signal != 0) && at - queued < DYING_SECONDS || at - queued <= 2
+                event.exit.is_some_and(|exit| exit.signal != 0) && at - queued <= REQUEUE_DELAY || at - queued <= 2
             }
             Kind::Started | Kind::Submitted | Kind::Cancelled => false,
             _ => at - queued <= 2,

@@ -27,7 +27,7 @@ fn held_after_failed_launch(survey: &Survey) -> Result<Option<Finding>> {
         ["launch", "user env", "user_env", "JobHoldMaxRequeue"].iter().any(|start| reason.starts_with(start))
     };
     let held = survey.open_jobs.iter().filter(|job| job.last().reason.as_ref().is_some_and(is_held));
-    let advice = "Fix the node, then scontrol release JOB. SchedulerParameters=nohold_on_prolog_fail lets such jobs try another node by themselves.";
+    let advice = "Fix the node, then scontrol release JOB. Where a prolog failed, SchedulerParameters=nohold_on_prolog_fail lets jobs try another node by themselves.";
     finding(
         "held_after_failed_launch",
         "Some jobs are held after a failed launch, and will not run until released",

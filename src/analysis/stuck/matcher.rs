@@ -6,6 +6,8 @@ use super::Wait;
 use crate::analysis::node_status::NodeStatus;
 use crate::model::{DAY, Evidence, Narrowing, Scheduler, Scope, Stuck, StuckCause, Time, hostlist};
 
+const QUEUE_PROPERTIES: &str = "with the queue's properties";
+
 type Test<'t> = Box<dyn Fn(&NodeStatus) -> bool + 't>;
 
 struct Requirement<'t> {
@@ -139,7 +141,7 @@ impl Wait<'_> {
         let of_queue = of_queue.join("&");
         let mut all = vec![
             self.in_partition(),
-            requirement(format!("with the queue's properties {of_queue}"), {
+            requirement(format!("{QUEUE_PROPERTIES} {of_queue}"), {
                 let wanted = of_queue.clone();
                 move |node| has_features(node, &wanted)
             })
@@ -190,7 +192,11 @@ impl Wait<'_> {
                 1
             }
         };
-        nodes.iter().map(parts_on).fold(0, u32::saturating_add) >= self.job.last().resources.nodes.max(1)
+        let asked = self.job.last().resources;
+        let cores = nodes.iter().map(|node| node.facts.cpus.unwrap_or(u32::MAX)).fold(0, u32::saturating_add);
+        // A request for cores alone names no node count.
+        nodes.iter().map(parts_on).fold(0, u32::saturating_add) >= asked.nodes.max(1)
+            && (asked.nodes > 0 || cores >= asked.cpus)
     }
 
     pub(super) fn match_nodes(&self) -> Match {
@@ -204,11 +210,15 @@ impl Wait<'_> {
         let mut outcome = Outcome::Unknown;
         if !left.is_empty() {
             let wanted = self.job.last().resources.nodes.max(1);
+            let asked = self.job.last().resources;
+            let size =
+                if asked.nodes == 0 && asked.cpus > 1 { format!("{} cores", asked.cpus) } else { wanted.to_string() };
             let known = format!(
-                "{} (the job needs {wanted})",
+                "{} (the job needs {size})",
                 if is_partial { "nodes in the evidence" } else { "nodes in the cluster" }
             );
-            let mut failed = (!note(known, &left)).then(|| format!("as many as {wanted} nodes"));
+            let mut failed = (!note(known, &left))
+                .then(|| format!("as many as {size}{}", if asked.nodes == 0 { "" } else { " nodes" }));
             for Requirement { says, test } in self.requirements() {
                 if failed.is_none() {
                     left.retain(|node| test(node));
@@ -284,11 +294,12 @@ impl Wait<'_> {
                         format!("at \"{requirement}\"")
                     }
                 );
-                self.verdict(
-                    StuckCause::NeverSatisfiable,
-                    says,
-                    &["Submit it again with a request that the nodes can meet, or to another queue."],
-                )
+                let remedy = if requirement.starts_with(QUEUE_PROPERTIES) {
+                    "Submit it to another queue, or ask an administrator to correct the queue's resources_default.neednodes."
+                } else {
+                    "Submit it again with a request that the nodes can meet, or to another queue."
+                };
+                self.verdict(StuckCause::NeverSatisfiable, says, &[remedy])
             }
             Outcome::Unhealthy(sick) => {
                 let nodes = sick.iter().map(|node| node.name.clone()).collect_vec();

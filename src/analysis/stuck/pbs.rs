@@ -7,8 +7,21 @@ use crate::model::{Evidence, Part, State, Stuck, StuckCause};
 type Rule = fn(&Wait) -> Option<Stuck>;
 
 /// Causes that no node could cure.
-const BEFORE_NODES: &[Rule] = &[future_start, array_slot_limit, server_hold, stopped_queue, policy_limit];
+const BEFORE_NODES: &[Rule] =
+    &[future_start, array_slot_limit, server_hold, stopped_queue, routing_queue, policy_limit];
 const AFTER_NODES: &[Rule] = &[never_by_comment, no_scheduler, scheduler_hold];
+
+/// How Maui, pbs_sched and PBS Pro say that a job only waits for room.
+const BUSY: [&str; 8] = [
+    "insufficient idle",
+    "idle procs do not meet",
+    "Not enough",
+    "Insufficient amount of resource",
+    "Draining system",
+    "conflict with reservation or top job",
+    "strict ordering",
+    "No available resources on nodes",
+];
 
 pub fn diagnose(wait: &Wait) -> Stuck {
     if let Some(stuck) = BEFORE_NODES.iter().find_map(|rule| rule(wait)) {
@@ -23,9 +36,14 @@ pub fn diagnose(wait: &Wait) -> Stuck {
             "The evidence does not say why it waits",
             &["Run checkjob -v JOB, qstat -f JOB and pbsnodes -a, and import their output."],
         ),
-        _ if message.is_some() => {
+        _ if wait.message(|message| BUSY.iter().any(|words| message.contains(words))).is_some() => {
             wait.verdict(StuckCause::Waiting, "Nothing is wrong: the nodes that fit it are busy", &[])
         }
+        _ if message.is_some() => wait.verdict(
+            StuckCause::Unknown,
+            "The scheduler gives a reason that jobtrace does not know",
+            &["Show the scheduler's words above to an administrator."],
+        ),
         _ => wait.verdict(StuckCause::Waiting, "Nothing seems wrong: it waits its turn", &[]).likely(),
     });
     let is_cited = |line: &Evidence| stuck.evidence.contains(line);
@@ -53,8 +71,15 @@ impl Wait<'_> {
 fn future_start(wait: &Wait) -> Option<Stuck> {
     let last = wait.job.last();
     let until = last.eligible.map_or("a later time".into(), |at| at.plain(wait.engine.cluster.zone));
-    (last.state == Some(State::Waiting)).then(|| {
-        wait.verdict(StuckCause::Waiting, format!("Nothing is wrong: it was told not to start before {until}"), &[])
+    (last.state == Some(State::Waiting)).then(|| match &wait.details.stage_in {
+        None => {
+            wait.verdict(StuckCause::Waiting, format!("Nothing is wrong: it was told not to start before {until}"), &[])
+        }
+        Some(files) => wait.verdict(
+            StuckCause::Unknown,
+            format!("It waits until {until}: by request, or because its stage-in failed and is tried again then"),
+            &[&format!("Unless it was submitted with -a, check that these files can be copied: {files}")],
+        ),
     })
 }
 
@@ -81,14 +106,17 @@ fn server_hold(wait: &Wait) -> Option<Stuck> {
     (hold.is_some() || (wait.job.last().state == Some(State::Held) && wait.hold(true).is_none())).then_some(())?;
     let (letters, line) = hold.unzip();
     let verdict = match (&wait.details.dependency, letters.as_deref()) {
-        (Some(dependency), _) => wait
+        // A dependency is a system hold, so any other stands beside it.
+        (Some(dependency), None | Some("s")) => wait
             .verdict(
                 StuckCause::Held,
                 format!("It waits for another job: {dependency}"),
                 &["It starts once that job ends as required."],
             )
             .waiting_helps(Some(true)),
-        (_, Some("u")) => wait.verdict(StuckCause::Held, "Its owner holds it", &["Release it: qrls JOB"]),
+        (None, Some("u")) | (Some(_), Some("u" | "us")) => {
+            wait.verdict(StuckCause::Held, "Its owner holds it", &["Release it: qrls JOB"])
+        }
         (_, Some(_)) => wait.verdict(
             StuckCause::Held,
             "An administrator or the server holds it",
@@ -118,6 +146,16 @@ fn stopped_queue(wait: &Wait) -> Option<Stuck> {
         )
         .citing([line]),
     )
+}
+
+fn routing_queue(wait: &Wait) -> Option<Stuck> {
+    let routes = wait.queue("queue_type").filter(|setting| setting.value.eq_ignore_ascii_case("route"))?;
+    let verdict = wait.verdict(
+        StuckCause::Held,
+        "It is still in a routing queue, so no destination has taken it yet",
+        &["Compare its request with the destinations' limits: qstat -Qf"],
+    );
+    Some(verdict.waiting_helps(None).citing([wait.cite_setting(routes, format!("{} is a routing queue", routes.name))]))
 }
 
 fn policy_limit(wait: &Wait) -> Option<Stuck> {

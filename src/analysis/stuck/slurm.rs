@@ -23,7 +23,8 @@ const REASONS: &[(&str, StuckCause, &str, &str)] = &[
         RELEASE,
     ),
     ("jobrequeuedinheld", Held, "It was requeued with a hold", RELEASE),
-    ("jobrequeuedinspecial", Held, "It exited with a code on which the site requeues and holds jobs", RELEASE),
+    ("jobrequeuedinspecial", Held, "It was requeued with a hold, by scontrol requeuehold State=SpecialExit", RELEASE),
+    ("specialexit", Held, "It exited with a code on which the site requeues and holds jobs", RELEASE),
     ("jobhelduser", Held, "It has a user hold", RELEASE),
     ("jobheldadmin", Held, "An administrator holds it", ADMIN_RELEASE),
     (
@@ -49,12 +50,15 @@ const REASONS: &[(&str, StuckCause, &str, &str)] = &[
     ("partitionnodelimit", NeverSatisfiable, "Its node count is outside what its partition allows", CHANGE),
     ("partitionconfig", NeverSatisfiable, "It asks for more than its partition has", CHANGE),
     ("badconstraints", NeverSatisfiable, "No nodes meet its constraints", CHANGE),
-    ("constraints", NeverSatisfiable, "No nodes meet its constraints", CHANGE),
+    ("constraints", Waiting, "No free nodes meet its constraints at present", ""),
     ("maxmemperlimit", NeverSatisfiable, "It asks for more memory per core or node than is allowed", CHANGE),
     ("invalidaccount", NeverSatisfiable, "Its account is not valid", CHANGE),
     ("invalidqos", NeverSatisfiable, "Its QOS is not valid", CHANGE),
     ("accountnotallowed", NeverSatisfiable, "Its account may not use its partition", CHANGE),
     ("qosnotallowed", NeverSatisfiable, "Its QOS may not be used in its partition", CHANGE),
+    ("job'sqosnot", NeverSatisfiable, "Its QOS may not be used in its partition", CHANGE),
+    ("job'saccountnot", NeverSatisfiable, "Its account may not use its partition", CHANGE),
+    ("groupnotallowed", NeverSatisfiable, "Its owner is in no group that may use its partition", CHANGE),
     ("qosmin", NeverSatisfiable, "It asks for less than its QOS requires", CHANGE),
     ("reservationdeleted", NeverSatisfiable, "Its reservation was deleted", CHANGE),
     ("reservationinvalid", NeverSatisfiable, "Its reservation is not valid", CHANGE),
@@ -86,7 +90,8 @@ pub fn diagnose(wait: &Wait) -> Stuck {
     let reason = stating.map_or("", |seen| seen.reason);
     let is_current = stating.is_some_and(|seen| seen.kind == Kind::Snapshot);
     let key = match (reason.to_ascii_lowercase().replace([' ', '_'], ""), wait.job.last().state) {
-        (_, Some(State::SpecialExit)) => "jobrequeuedinspecial".into(),
+        (key, Some(State::SpecialExit)) if !key.starts_with("jobrequeued") => "specialexit".into(),
+        (key, _) if key.starts_with("uid") && key.contains("notingrouppermitted") => "groupnotallowed".into(),
         (key, state) if state == Some(State::ResvDelHold) || key.ends_with("wasdeleted") => "reservationdeleted".into(),
         (key, _) if key.ends_with("isinvalid") => "reservationinvalid".into(),
         (key, Some(State::RequeueHold)) if key.is_empty() => "jobrequeuedinheld".into(),
@@ -167,7 +172,12 @@ fn with_particulars(wait: &Wait, reason: &str, mut stuck: Stuck) -> Stuck {
         _ => (None, None),
     };
     stuck.says.extend(particular.map(|particular| format!(" ({particular})")));
-    if reason == "dependency" { stuck.waiting_helps(Some(true)) } else { stuck }.citing(line)
+    match reason {
+        "dependency" => stuck.waiting_helps(Some(true)),
+        "constraints" => stuck.waiting_helps(None),
+        _ => stuck,
+    }
+    .citing(line)
 }
 
 /// `ReqNodeNotAvail`, where the nodes' own states do not explain it.

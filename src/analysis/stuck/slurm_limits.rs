@@ -31,13 +31,13 @@ fn limit<'w>(wait: &'w Wait, reason: &str) -> Option<&'w Setting> {
     let holders = if reason.starts_with("assoc") {
         vec![(Scope::Association, format!("{account}/{user}")), (Scope::Association, format!("{account}/"))]
     } else {
-        wait.job
-            .last()
-            .qos
-            .iter()
-            .chain(wait.queue("qos").map(|setting| &setting.value))
-            .map(|qos| (Scope::Qos, qos.clone()))
-            .collect()
+        // The partition's QOS goes first, unless the job's is flagged to override it.
+        let mut order = [wait.queue("qos").map(|setting| &setting.value), wait.job.last().qos.as_ref()];
+        let flags = order[1].and_then(|own| wait.site.settings.value(Scope::Qos, own, "flags"));
+        if flags.is_some_and(|flags| flags.contains("OverPartQOS")) {
+            order.reverse();
+        }
+        order.into_iter().flatten().map(|qos| (Scope::Qos, qos.clone())).collect()
     };
     holders.iter().find_map(|(scope, name)| {
         columns(reason).iter().find_map(|column| wait.site.settings.get(*scope, name, column))
@@ -65,7 +65,13 @@ pub fn diagnose(wait: &Wait, reason: &str) -> Option<Stuck> {
             "It starts when another task ends.",
         ));
     }
-    let is_limit = ["assoc", "qosgrp", "qosmax", "qosjob", "qosresource", "qostime", "qosusage", "accountingpolicy"]
+    if key.starts_with("qosusagethreshold") {
+        return Some(verdict(
+            "Its fair share is below the threshold of its QOS".into(),
+            "It starts once recent use has decayed enough, or under another QOS.",
+        ));
+    }
+    let is_limit = ["assoc", "qosgrp", "qosmax", "qosjob", "qosresource", "qostime", "accountingpolicy"]
         .iter()
         .any(|start| key.starts_with(start));
     (is_limit || (key.starts_with("max") && (key.contains("peraccount") || key.contains("peruser")))).then_some(())?;
@@ -74,14 +80,13 @@ pub fn diagnose(wait: &Wait, reason: &str) -> Option<Stuck> {
     let holder = if key.starts_with("assoc") { "its account" } else { "its QOS" };
     let value = setting.map_or(reason.to_owned(), |setting| setting.value.clone());
     let is_per_job = key.contains("perjob") || key.contains("pernode");
-    let is_budget = key.contains("usage")
-        || (key.contains("grp") && !key.contains("runmin") && (key.contains("minutes") || key.contains("wall")));
+    let is_budget = key.contains("grp") && !key.contains("runmin") && (key.contains("minutes") || key.contains("wall"));
     let alone = setting.is_some_and(|setting| {
         !setting.key.contains("mins") && exceeds(wait.job.last().resources, Resources::from_tres(&setting.value))
     });
     let stuck = match () {
         _ if is_per_job || alone => verdict(format!("It alone asks for more than a limit of {holder} allows ({value})"), "Submit it again smaller, or ask an administrator to raise the limit.").waiting_helps(Some(false)),
-        _ if is_budget => verdict(format!("The budget of {holder} is used up ({value})"), "Ask an administrator for more.").waiting_helps(Some(false)),
+        _ if is_budget => verdict(format!("The budget of {holder} is used up ({value})"), "Ask an administrator for more, or whether used time decays or is reset here.").waiting_helps(None),
         _ if setting.is_some() => verdict(format!("A limit of {holder} is reached ({value})"), "It starts when other jobs under that limit end."),
         _ => verdict(format!("A limit of {holder} is reached ({value})"), "It starts when other jobs under that limit end, unless it alone exceeds it: see sacctmgr show qos and sacctmgr show assoc.").waiting_helps(None),
     };

@@ -1,6 +1,6 @@
 //! A record of the accounting log of Torque or PBS Pro.
 
-use super::attributes::{Attributes, ending};
+use super::attributes::Attributes;
 use super::logs::Moment;
 use crate::model::{JobId, Kind, Record, State, Topic};
 use crate::read::sink::Sink;
@@ -35,15 +35,14 @@ pub fn zone_error(letter: &str, message: &str, stamp: crate::model::Time) -> Opt
 pub fn read(letter: &str, id: &str, message: &str, moment: &mut Moment, sink: &mut Sink) -> Result<(), String> {
     let kind = match letter {
         "Q" => Kind::Submitted,
-        "S" | "T" => Kind::Started,
+        "S" => Kind::Started,
+        "T" => Kind::Resumed,
         "E" => Kind::Ended,
         "R" => Kind::Requeued,
         "D" | "A" => Kind::Cancelled,
         _ => {
-            return {
-                sink.pass_over();
-                Ok(())
-            };
+            sink.pass_over();
+            return Ok(());
         }
     };
     let id = JobId::pbs(id).ok_or_else(|| format!("{id:?} is not a job id"))?;
@@ -57,8 +56,11 @@ pub fn read(letter: &str, id: &str, message: &str, moment: &mut Moment, sink: &m
             // Some versions write an E record with exit 0 for a job that was deleted before it ran.
             let ran = record.start.is_some() && !record.nodes.is_empty();
             record.exit = record.exit.filter(|_| ran);
-            record.state =
-                if ran { record.exit.map(|exit| ending(exit.code, record.pbs_pro)) } else { Some(State::Cancelled) };
+            record.state = if ran {
+                record.exit.map(|exit| State::of_pbs_exit(exit.code, record.pbs_pro))
+            } else {
+                Some(State::Cancelled)
+            };
         }
         moment.put(Topic::Accounting, Record { kind, at: own_time, ..record }, sink);
         Ok(())

@@ -8,6 +8,10 @@ use crate::model::{Details, Exit, JobId, Kind, Record, Resources, State, Time, T
 use crate::read::sink::Sink;
 use crate::read::values::{self, owned, user_name};
 
+/// They stand among a request's properties, but say how its GPUs are set up.
+const GPU_MODES: [&str; 7] =
+    ["shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "prohibited", "reseterr"];
+
 #[derive(Default)]
 pub struct Attributes<'t> {
     record: Record<'t>,
@@ -18,6 +22,9 @@ pub struct Attributes<'t> {
     nodes: &'t str,
     select: &'t str,
     memory: &'t str,
+    memory_per_core: &'t str,
+    features: &'t str,
+    stage_in: &'t str,
     begin: &'t str,
     group: &'t str,
     holds: &'t str,
@@ -63,10 +70,7 @@ fn request(spec: &str, details: &mut Details) -> Resources {
         };
         let (count, per_node) = (words[0].parse::<u32>().unwrap_or(1), value(&["ppn", "ncpus"]).unwrap_or(1));
         hosts.extend(Some(words[0]).filter(|first| first.parse::<u32>().is_err() && !first.contains('=')));
-        let properties = words[1..]
-            .iter()
-            .copied()
-            .filter(|word| !word.contains('=') && !matches!(*word, "shared" | "default" | "exclusive_process"));
+        let properties = words[1..].iter().copied().filter(|word| !word.contains('=') && !GPU_MODES.contains(word));
         shared = Some(properties.filter(|word| shared.as_ref().is_none_or(|shared| shared.contains(word))).collect());
         details.cpus_per_node = Some(details.cpus_per_node.map_or(per_node, |least| least.min(per_node)));
         total.nodes = total.nodes.saturating_add(count);
@@ -76,17 +80,6 @@ fn request(spec: &str, details: &mut Details) -> Resources {
     details.features = owned(&shared.unwrap_or_default().join("&"));
     details.required_nodes = owned(&hosts.join(",")).filter(|_| hosts.len() as u32 == total.nodes);
     total
-}
-
-/// How a job ended. The same negative code means different things in Torque and PBS Pro.
-pub fn ending(code: i32, pbs_pro: bool) -> State {
-    match (code, pbs_pro) {
-        (0, _) => State::Completed,
-        (-6..=-4, _) | (-14 | -20, true) => State::NodeFail,
-        (-10, false) | (-27 | -26, true) => State::OutOfMemory,
-        (-12 | -11, false) | (-29 | -28, true) => State::Timeout,
-        _ => State::Failed,
-    }
 }
 
 pub fn state_of_letter(letter: &str) -> Option<State> {
@@ -122,6 +115,9 @@ impl<'t> Attributes<'t> {
             "Resource_List.nodes" => &mut self.nodes,
             "Resource_List.select" => &mut self.select,
             "Resource_List.mem" => &mut self.memory,
+            "Resource_List.pmem" => &mut self.memory_per_core,
+            "Resource_List.feature" => &mut self.features,
+            "stagein" => &mut self.stage_in,
             "Execution_Time" => &mut self.begin,
             "Hold_Types" => &mut self.holds,
             "depend" => &mut self.depend,
@@ -155,7 +151,8 @@ impl<'t> Attributes<'t> {
         let mut details = Details::default();
         let asked = request(if self.select.is_empty() { self.nodes } else { self.select }, &mut details);
         let (hosts, nodes, cpus) = hosts_and_cores(self.exec_host);
-        let memory_mb = Resources::megabytes(self.memory).filter(|_| self.memory.ends_with(['b', 'B'])).unwrap_or(0);
+        let megabytes = |size: &str| Resources::megabytes(size).filter(|_| size.ends_with(['b', 'B'])).unwrap_or(0);
+        let memory_mb = megabytes(self.memory);
         let mut record = Record {
             id,
             user: user_name(self.record.user),
@@ -168,7 +165,11 @@ impl<'t> Attributes<'t> {
         for (text, time) in self.times.into_iter().zip(record.row_times_mut()) {
             *time = sink.clock.read(text).map_err(|why| format!("{text:?} {why}"))?;
         }
-        details.memory_mb_per_node = Some(memory_mb / u64::from(asked.nodes.max(1))).filter(|memory| *memory > 0);
+        // Without a node count, the job's memory may be spread over as many nodes as it has cores.
+        let share = memory_mb / u64::from(if asked.nodes > 0 { asked.nodes } else { record.resources.cpus.max(1) });
+        let by_core = megabytes(self.memory_per_core).saturating_mul(details.cpus_per_node.unwrap_or(1).into());
+        details.memory_mb_per_node = Some(share.max(by_core)).filter(|memory| *memory > 0);
+        details.features = details.features.or_else(|| owned(&self.features.replace(':', "&")));
         Ok(then(record, details, sink))
     }
 
@@ -177,7 +178,7 @@ impl<'t> Attributes<'t> {
         let (at, begin) = (sink.snapshot_time(taken_at, None), sink.clock.lenient(self.begin));
         let put = |mut record: Record, details: Details, sink: &mut Sink| {
             record.state = state_of_letter(self.state).map(|state| match (state, record.exit) {
-                (State::Completed, Some(exit)) => ending(exit.code, record.pbs_pro),
+                (State::Completed, Some(exit)) => State::of_pbs_exit(exit.code, record.pbs_pro),
                 (State::Completed, None) if record.start.is_none() => State::Cancelled,
                 _ => state,
             });
@@ -190,7 +191,9 @@ impl<'t> Attributes<'t> {
                 group: owned(self.group),
                 hold: owned(self.holds).filter(|holds| holds != "n"),
                 dependency: owned(self.depend).filter(|depend| depend.contains("after")),
-                message: owned(self.comment).filter(|_| record.state_is(State::is_waiting)),
+                message: owned(if self.state == "M" { "it was moved to another server" } else { self.comment })
+                    .filter(|_| record.state_is(State::is_waiting)),
+                stage_in: owned(self.stage_in),
                 may_requeue: owned(self.rerunnable).map(|word| word.eq_ignore_ascii_case("true")),
                 ..details
             };

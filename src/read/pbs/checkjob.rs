@@ -44,10 +44,8 @@ fn put(record: Record, details: &Details, line: u64, sink: &mut Sink) {
 fn read_blocked(lines: &mut Lines, sink: &mut Sink) -> Option<()> {
     if let Some((_, line)) = lines.take(|line| line.strip_prefix("Diagnosing blocked jobs")) {
         super::open(sink);
-        return {
-            super::note_in_use("maui", line, sink);
-            Some(())
-        };
+        super::note_in_use("maui", line, sink);
+        return Some(());
     }
     let blocked = |line| {
         let (id, why) = str::strip_prefix(line, "job ")?.split_once(' ')?;

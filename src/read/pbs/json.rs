@@ -15,6 +15,7 @@ fn flatten(prefix: &str, value: Value, all: &mut Vec<(String, String)>) {
             fields.into_iter().for_each(|(name, value)| flatten(&format!("{prefix}{dot}{name}"), value, all));
         }
         Value::String(text) => all.push((prefix.to_owned(), text)),
+        Value::Number(number) => all.extend(number.as_f64().map(|number| (prefix.to_owned(), number.to_string()))),
         other => all.push((prefix.to_owned(), other.to_string())),
     }
 }

@@ -91,7 +91,12 @@ fn job_event<'t>(daemon: Daemon, object: &'t str, text: &'t str, recovering: boo
         Daemon::Server if starts("Job Run at") => Kind::RunRequested,
         Daemon::Server if starts("Job Rerun") => Kind::RerunRequested,
         Daemon::Server if starts("Job Modified at") => Kind::Modified,
-        Daemon::Server if starts("Job deleted at") || starts("Job to be deleted at") => Kind::Cancelled,
+        Daemon::Server if starts("Job deleted, execution node ") => {
+            record.failed_node = word_after(text, "execution node ")?;
+            Kind::KilledByNode
+        }
+        Daemon::Server if starts("Job deleted a") || starts("Job to be deleted at") => Kind::Cancelled,
+        Daemon::Server if starts("purging job ") && text.contains("without checking MOM") => Kind::Cancelled,
         Daemon::Server if starts("unable to run job, MOM rejected") => Kind::LaunchRefused,
         Daemon::Server if starts("Exit_status=") => {
             record.exit = exit("Exit_status=");
@@ -122,6 +127,9 @@ fn node_event<'t>(object: &'t str, text: &'t str) -> Option<(&'t str, NodeChange
     if text.ends_with("marking node down") {
         return Some((word_after(text, "node ")?, NodeChange::Unresponsive, ""));
     }
+    if text.ends_with(" marked free") {
+        return Some((word_after(text, "node ")?, NodeChange::Resumed, ""));
+    }
     if let Some(reason) = text.strip_prefix("node down: ") {
         return Some((object, NodeChange::Unresponsive, reason));
     }
@@ -141,7 +149,7 @@ pub fn starts_with_stamp(line: &str) -> bool {
 
 /// The stamp, and the next three fields; the last runs to the end of the line.
 fn fields(line: &str) -> Option<[&str; 4]> {
-    let mut fields = line.splitn(4, ';');
+    let mut fields = line.splitn(4, ';').map(str::trim_ascii);
     starts_with_stamp(line).then_some([
         fields.next()?,
         fields.next()?,
@@ -163,12 +171,12 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opti
             if code.len() == 1 {
                 return moment.account(code, subject, rest, sink);
             }
-            let daemon = match subject.trim_start().as_bytes() {
+            let daemon = match subject.as_bytes() {
                 [b'P' | b'S', ..] => Daemon::Server,
                 [b'p', b'b', b's', b'_', b'm', ..] => Daemon::Mom,
                 _ => Daemon::Scheduler,
             };
-            if let [_class, object, text] = rest.splitn(3, ';').collect::<Vec<_>>()[..] {
+            if let [_class, object, text] = rest.splitn(3, ';').map(str::trim_ascii).collect::<Vec<_>>()[..] {
                 moment.message(daemon, object, text, sink);
             }
             Ok(())

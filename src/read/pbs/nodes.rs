@@ -37,7 +37,8 @@ pub fn node<'t>(name: &str, value: impl Fn(&str) -> &'t str) -> NodeRecord {
         cpus: either("np", "resources_available.ncpus").parse().ok(),
         cpus_in_use: value("resources_assigned.ncpus").parse().ok().or(Some(cores_in_use(value("jobs")))),
         memory_mb: Resources::megabytes(status_of("physmem").unwrap_or(value("resources_available.mem"))),
-        gpus: either("gpus", "resources_available.ngpus").parse().ok(),
+        // Torque leaves the line out for a node without any.
+        gpus: either("gpus", "resources_available.ngpus").parse().ok().or((!value("np").is_empty()).then_some(0)),
         features: Some(values::list(value("properties"))),
         message: message(&status),
         ..NodeFacts::default()

@@ -16,6 +16,10 @@ fn take_attributes(lines: &mut Lines) -> Vec<(String, String, u64)> {
         let continues =
             |line: &&str| line.starts_with('\t') || (line.starts_with("     ") && super::attribute(line).is_none());
         while let Some(more) = lines.peek().filter(continues) {
+            // Only prose can have a space where it was wrapped.
+            if name != "comment" {
+                value.truncate(value.trim_end().len());
+            }
             value += more.strip_prefix('\t').unwrap_or(more.trim_start());
             lines.advance(1);
         }

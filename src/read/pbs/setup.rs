@@ -11,7 +11,7 @@ const DAEMONS: [&str; 4] = ["pbs_server", "maui", "moab", "pbs_sched"];
 
 /// Keeps the attributes that decide whether jobs start.
 pub fn put(scope: Scope, name: &str, (key, value): (&str, &str), line: u64, sink: &mut Sink) {
-    let wanted = ["scheduling", "started", "enabled", "resources_default.neednodes"].contains(&key);
+    let wanted = ["scheduling", "started", "enabled", "queue_type", "resources_default.neednodes"].contains(&key);
     if wanted || key.starts_with("max_") || key.starts_with("resources_max.") {
         sink.setting(scope, if scope == Scope::Server { "" } else { name }, (key, value), line);
     }

@@ -4,7 +4,7 @@ use crate::model::{Scheduler, Scope};
 use crate::read::command_line::CommandLine;
 use crate::read::lines::Lines;
 use crate::read::sink::Sink;
-use crate::read::table::{Column, Row, Subject};
+use crate::read::table::{Column, Row, Subject, plain};
 
 /// The settings that bear on restarts. The rest is no business of jobtrace's, and may be sensitive.
 const WANTED: &str = "AuthInfo SchedulerParameters SlurmdTimeout ReturnToService JobRequeue RequeueExit RequeueExitHold \
@@ -36,11 +36,14 @@ pub fn read_limits(row: &Row, sink: &mut Sink) -> Result<(), String> {
         Subject::Qos => (Scope::Qos, row.raw(Column::Name).to_owned()),
         _ => (Scope::Association, format!("{}/{}", row.raw(Column::Account), row.raw(Column::User))),
     };
+    if name.is_empty() || name.starts_with('/') {
+        return Ok(());
+    }
     // Even a row without limits is stored, since it shows that earlier ones were lifted.
     sink.setting(scope, &name, ("listed", "true"), row.line);
-    for (key, value) in row.table.names.iter().zip(row.cells) {
-        if !value.is_empty() && ["Grp", "Max", "Min"].iter().any(|start| key.starts_with(start)) {
-            sink.setting(scope, &name, (key, value), row.line);
+    for (key, value) in row.table.names.iter().map(|name| plain(name)).zip(row.cells) {
+        if !value.is_empty() && ["grp", "max", "min", "flags"].iter().any(|start| key.starts_with(start)) {
+            sink.setting(scope, &name, (&key, value), row.line);
         }
     }
     Ok(())

@@ -5,21 +5,31 @@ use crate::read::sink::Sink;
 use crate::read::table::{Column, Row, Subject};
 use crate::read::values::{self, owned};
 
-fn is_step(id: &str) -> bool {
-    id.bytes().find(|byte| b".[".contains(byte)) == Some(b'.')
-}
-
-/// None for a step, which says nothing about restarts that its job's row does not.
-fn job_id<'r>(row: &Row<'r>) -> Result<Option<(JobId<'r>, Option<u64>)>, String> {
-    let (shown, raw) = (row.raw(Column::JobId), row.raw(Column::RawId));
+/// The job's id and its raw id, or None for a step, which says nothing about restarts that its job's row does not.
+///
+/// Saved as numbers, job 71 can become `71.0` and its step `71.0` can become `71`. Slurm gives a step no user and no
+/// partition, which tells them apart.
+fn job_id<'r>(row: &Row<'r>, sink: &mut Sink) -> Result<Option<(JobId<'r>, Option<u64>)>, String> {
+    let (mut shown, mut raw) = (row.raw(Column::JobId), row.raw(Column::RawId));
     let id = if shown.is_empty() { raw } else { shown };
-    if is_step(id) && id.starts_with(|c: char| c.is_ascii_digit()) {
-        return match id.contains("E+") || id.contains("e+") {
-            true => {
-                Err(format!("a spreadsheet has turned the job id into the number {id}: format that column as text"))
-            }
-            false => Ok(None),
-        };
+    let is_owned = !row.raw(Column::User).is_empty() || !row.raw(Column::Partition).is_empty();
+    if id.bytes().find(|byte| b".[".contains(byte)) == Some(b'.') && id.starts_with(|c: char| c.is_ascii_digit()) {
+        let is_a_job = is_owned && !sink.context.names_steps();
+        if id.contains("E+") || id.contains("e+") || (is_a_job && !id.ends_with(".0")) {
+            return Err(format!(
+                "a spreadsheet has turned the job id into the number {id}: format that column as text"
+            ));
+        }
+        if !is_a_job {
+            sink.step(row.line);
+            return Ok(None);
+        }
+        (shown, raw) = (values::whole(shown), values::whole(raw));
+    } else if row.table.may_be_from_a_spreadsheet() {
+        if !is_owned && sink.last_owned_job == id {
+            return Ok(None);
+        }
+        sink.last_owned_job.replace_range(.., if is_owned { id } else { "" });
     }
     let raw_id = if raw == shown { None } else { JobId::slurm(raw).map(|raw| raw.number) };
     match (JobId::slurm(shown), raw_id) {
@@ -52,7 +62,7 @@ fn resources(row: &Row) -> Resources {
 }
 
 pub fn read(row: &Row, sink: &mut Sink) -> Result<(), String> {
-    let Some((id, raw_id)) = job_id(row)? else { return Ok(()) };
+    let Some((id, raw_id)) = job_id(row, sink)? else { return Ok(()) };
     let mut record = Record { id, raw_id, ..Record::default() };
     if row.table.has(Column::State) {
         let text = row.raw(Column::State);
@@ -74,10 +84,10 @@ pub fn read(row: &Row, sink: &mut Sink) -> Result<(), String> {
     record.failed_node = row.get(Column::FailedNode);
     record.nodes = Some(row.get(Column::Nodes)).filter(|nodes| !nodes.starts_with("None ")).unwrap_or("");
     record.exit = values::exit(row.raw(Column::Exit));
-    record.restarts = row.raw(Column::Restarts).parse().ok();
+    record.restarts = values::whole(row.raw(Column::Restarts)).parse().ok();
     record.resources = resources(row);
     record.limit = values::duration(row.raw(Column::Limit))
-        .or_else(|| row.raw(Column::LimitMinutes).parse::<u32>().ok()?.checked_mul(60))
+        .or_else(|| values::whole(row.raw(Column::LimitMinutes)).parse::<u32>().ok()?.checked_mul(60))
         .or_else(|| Some(row.raw(Column::LimitSeconds).parse::<f64>().ok()? as u32));
     super::check_host_count(record.nodes)?;
     if row.table.subject == Subject::Queue {

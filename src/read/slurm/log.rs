@@ -1,6 +1,8 @@
 //! slurmctld.log, as a file or through syslog or the journal.
 
-use crate::model::{Exit, JobId, Kind, NodeChange, NodeRecord, NodeState, Part, Record, Scheduler, Topic, hostlist};
+use crate::model::{
+    Exit, JobId, Kind, NodeChange, NodeRecord, NodeState, Part, Record, Scheduler, State, Topic, hostlist,
+};
 use crate::read::command_line::CommandLine;
 use crate::read::lines::Lines;
 use crate::read::sink::Sink;
@@ -71,6 +73,10 @@ fn job_event(message: &str) -> Option<Record<'_>> {
             record.exit = Some(Exit { code: 0, signal: rest_after("WTERMSIG ")?.parse().ok()? });
             Kind::Exited
         }
+        "" if after.starts_with("OOM failure") => {
+            record.state = Some(State::OutOfMemory);
+            Kind::Exited
+        }
         "" if after.starts_with("InitPrio") || head.contains("submit_batch") => Kind::Submitted,
         "Allocate" | "_slurm_rpc_allocate_resources" => {
             record.nodes = present(rest_after("NodeList=")?);
@@ -106,7 +112,8 @@ fn job_event(message: &str) -> Option<Record<'_>> {
             Kind::Preempted
         }
         "preempted" if after.contains("killed") => Kind::KilledByPreemption,
-        "Time limit exhausted for" => Kind::TimedOut,
+        "Job dependency can't be satisfied, cancelling" => Kind::Cancelled,
+        "Time limit exhausted for" | "Reservation ended for" => Kind::TimedOut,
         "Added" if after.starts_with("from crontab") => Kind::CronEntry,
         "REQUEST_KILL_JOB" => {
             record.by = rest_after("uid ").unwrap_or("");
@@ -114,7 +121,9 @@ fn job_event(message: &str) -> Option<Record<'_>> {
         }
         "Prolog launch failure," => Kind::PrologFailed,
         "prolog_slurmctld" if after.contains("exit status") || after.contains("failed") => Kind::PrologFailed,
-        "slurmd error running" => {
+        "Killing non-startable batch" => Kind::LaunchFailed,
+        // Slurm itself waves the `from` form through, and a process that outlives its kill had long been launched.
+        "slurmd error running" if after.starts_with("on ") && !after.ends_with("Kill task failed") => {
             record.failed_node = between(after, "=", ":").and_then(hostlist::only).unwrap_or("");
             Kind::LaunchFailed
         }
@@ -138,6 +147,12 @@ fn node_event(message: &str) -> Option<(&str, NodeChange, &str)> {
     let message = without_prefixes(message);
     if let Some(rest) = message.strip_prefix("Prolog or job env setup failure on node ") {
         return Some((rest.split(',').next()?, NodeChange::PrologFailed, ""));
+    }
+    if let Some(rest) = message.strip_prefix("Prolog/Epilog failure on nodes ") {
+        return Some((rest.split(' ').next()?.trim_end_matches(','), NodeChange::PrologFailed, ""));
+    }
+    if let Some(rest) = message.strip_prefix("DRAIN/FAIL request for node ").filter(|rest| rest.ends_with(" jobs")) {
+        return Some((rest.split(' ').next()?, NodeChange::SetDown, ""));
     }
     let (nodes, what) =
         ["node ", "Node ", "Nodes "].iter().find_map(|start| message.strip_prefix(start))?.split_once(' ')?;
@@ -165,7 +180,7 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opti
     sink.open(Scheduler::Slurm, cluster);
     loop {
         let ((stamp, message), line) = entry;
-        put(stamp, message, line, sink).unwrap_or_else(|| {
+        put(stamp, message.trim_ascii_end(), line, lines.rest(), sink).unwrap_or_else(|| {
             if message.starts_with("slurmctld version ") {
                 sink.recognise()
             }
@@ -178,8 +193,18 @@ pub fn read(lines: &mut Lines, sink: &mut Sink, _: Option<&CommandLine>) -> Opti
     }
 }
 
-fn put(stamp: &str, message: &str, line: u64, sink: &mut Sink) -> Option<()> {
-    let event = job_event(message).map(Ok).or_else(|| node_event(message).map(Err))?;
+/// A request to kill a job is logged before it is checked, and its refusal a few lines on.
+fn is_refused_kill(event: &Record, following: &[&str]) -> bool {
+    let refuses = |line: &&str| {
+        let about = line.split_once("job_str_signal()").and_then(|(_, rest)| job_token(rest.split_once("JobId=")?.1));
+        about.is_some_and(|(id, _, after)| id == event.id && after.contains("returned"))
+    };
+    event.kind == Kind::Cancelled && following.iter().take(8).any(refuses)
+}
+
+fn put(stamp: &str, message: &str, line: u64, following: &[&str], sink: &mut Sink) -> Option<()> {
+    let of_job = job_event(message).filter(|event| !is_refused_kill(event, following));
+    let event = of_job.map(Ok).or_else(|| node_event(message).map(Err))?;
     let Ok(at) = sink.clock.stamp(stamp).map_err(|why| {
         let reason = if stamp.contains(':') {
             format!("{stamp:?} {why}")

@@ -74,7 +74,7 @@ impl<'de> Visitor<'de> for LooseVisitor {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Loose, E> {
-        Ok(Loose { number: None, text: text.to_owned() })
+        Ok(Loose { number: text.parse().ok(), text: text.to_owned() })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Loose, A::Error> {

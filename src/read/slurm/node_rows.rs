@@ -50,6 +50,11 @@ pub fn read_state(row: &Row, sink: &mut Sink) -> Result<(), String> {
     Ok(())
 }
 
+/// A node that is both down and drained prints as DRAIN. Its base state is in the number's low four bits.
+fn is_down(row: &Row) -> bool {
+    row.raw(Column::RawNodeState).parse::<u64>().is_ok_and(|state| state & 0xf == 1)
+}
+
 pub fn read_event(row: &Row, sink: &mut Sink) -> Result<(), String> {
     sink.open(Scheduler::Slurm, row.get(Column::Cluster));
     let (at, until) = (time(row, Column::Start, sink)?, time(row, Column::End, sink)?);
@@ -62,6 +67,7 @@ pub fn read_event(row: &Row, sink: &mut Sink) -> Result<(), String> {
         let change = match NodeChange::of_event(&NodeState::parse(state), reason, by) {
             // A drained node keeps its reason when it stops answering.
             NodeChange::Drained if state.ends_with('*') => NodeChange::Unresponsive,
+            NodeChange::Drained if is_down(row) => NodeChange::of_event(&NodeState::parse("DOWN"), reason, by),
             change => change,
         };
         let [node, state, reason, by] = [node, state, reason, by].map(str::to_owned);

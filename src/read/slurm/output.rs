@@ -7,6 +7,7 @@ use crate::read::sink::Sink;
 use crate::read::values::between;
 
 pub fn is_job_output(file_name: &str) -> bool {
+    let file_name = file_name.to_ascii_lowercase();
     let id = file_name.strip_prefix("slurm-").and_then(|rest| rest.split_once('.'));
     id.is_some_and(|(id, ending)| {
         JobId::slurm(id).is_some() && (ending.starts_with("out") || ending.starts_with("err"))

@@ -49,6 +49,8 @@ pub enum Column {
     Features,
     RequiredNodes,
     NodeState,
+    /// A node's state as Slurm's own number.
+    RawNodeState,
     /// Free text that says why a node or a waiting job is in its state.
     Why,
     OtherText,
@@ -105,7 +107,8 @@ const NAMES: &[(Column, &str)] = {
             OtherText,
             "comment admincomment systemcomment submitline workdir extra command container stdout stderr stdin",
         ),
-        (OtherNumber, "uid gid dbindex associd cputimeraw stateraw eventraw"),
+        (OtherNumber, "uid gid dbindex associd cputimeraw eventraw"),
+        (RawNodeState, "stateraw"),
         (OtherDuration, "suspended cputime totalcpu usercpu systemcpu timeleft planned reserved"),
         (Other, "group avail priority reqmem maxrss ntasks event tres weight derivedexitcode sluid flags reqnodes"),
     ]
@@ -168,7 +171,7 @@ impl Column {
             Elapsed | Limit | OtherDuration | LimitMinutes | LimitSeconds => {
                 is_word && (starts_with_digit && !cell.contains('T') || cell.starts_with(['U', 'P', 'I', 'N']))
             }
-            NodeCount | Cpus | RequestedCpus | Gpus | Memory | Restarts | OtherNumber => {
+            NodeCount | Cpus | RequestedCpus | Gpus | Memory | Restarts | RawNodeState | OtherNumber => {
                 is_absent(cell) || (is_word && starts_with_digit && !cell.contains([':', ',']))
             }
             Exit => values::exit(cell).is_some(),

@@ -7,7 +7,7 @@ mod layout;
 
 use std::sync::Arc;
 
-pub use columns::{Column, Subject};
+pub use columns::{Column, Subject, plain};
 pub use header::{column_list, names_a_table};
 pub use layout::is_rule;
 use strum::EnumCount;
@@ -85,6 +85,10 @@ impl Table {
         Table { subject, names: names.to_vec(), columns, positions, layout: Layout::Open }
     }
 
+    pub fn may_be_from_a_spreadsheet(&self) -> bool {
+        matches!(self.layout, Layout::Delimited { quoted: true, .. })
+    }
+
     pub fn has(&self, column: Column) -> bool {
         self.positions[column as usize].is_some()
     }
@@ -128,7 +132,7 @@ impl Table {
         let repeats_header = cells.first().zip(self.names.first()).is_some_and(|(cell, name)| cell == name)
             && cells.get(1).copied() == self.names.get(1).map(String::as_str);
         match self.subject {
-            _ if repeats_header => Ok(()),
+            _ if repeats_header || cells.iter().all(|cell| cell.bytes().all(|byte| b"-=".contains(&byte))) => Ok(()),
             Subject::Accounting | Subject::Queue => slurm::job_rows::read(&row, sink),
             Subject::Nodes => slurm::node_rows::read_state(&row, sink),
             Subject::Events => slurm::node_rows::read_event(&row, sink),
