@@ -6,9 +6,10 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::chain::{self, Chain, Shift, Zones};
+use super::memo::Memo;
 use super::order::Neighbour;
-use crate::model::{Cluster, Evidence, Origin, Part, Seen, Settings, Zone};
-use crate::store::{Block, Direction, Result, Store};
+use crate::model::{Cluster, Evidence, NodeRecord, Origin, Part, Period, Seen, Settings, Zone};
+use crate::store::{Block, Direction, Failure, Result, Store};
 
 /// It remembers what it has looked up, so a new one is made after an import.
 pub struct Engine<'s> {
@@ -16,7 +17,9 @@ pub struct Engine<'s> {
     pub cluster: Cluster,
     sources: RefCell<foldhash::HashMap<u32, (String, Zone)>>,
     server: OnceCell<Settings>,
-    neighbours: RefCell<foldhash::HashMap<i64, Rc<[Neighbour]>>>,
+    neighbours: Memo<i64, Neighbour>,
+    failures: Memo<Period, Failure>,
+    node_changes: Memo<Period, NodeRecord>,
 }
 
 /// A source whose wall-clock times disagree with other records of the same runs by a whole zone offset.
@@ -35,7 +38,15 @@ const COMMON_ZONES: &str = "UTC Europe/London Europe/Berlin Europe/Helsinki Euro
 
 impl<'s> Engine<'s> {
     pub fn new(store: &'s Store, cluster: Cluster) -> Self {
-        Engine { store, cluster, sources: RefCell::default(), server: OnceCell::new(), neighbours: RefCell::default() }
+        Engine {
+            store,
+            cluster,
+            sources: RefCell::default(),
+            server: OnceCell::new(),
+            neighbours: Memo::new(),
+            failures: Memo::new(),
+            node_changes: Memo::new(),
+        }
     }
 
     fn source<T>(&self, id: u32, pick: impl FnOnce(&(String, Zone)) -> T) -> T {
@@ -112,17 +123,17 @@ impl<'s> Engine<'s> {
     }
 
     fn neighbours_in(&self, block: &Block) -> Result<Rc<[Neighbour]>> {
-        const BLOCKS_CACHED: usize = 1000;
-        let mut known = self.neighbours.borrow_mut();
-        if let Some(own) = known.get(&block.id()) {
-            return Ok(own.clone());
-        }
-        if known.len() == BLOCKS_CACHED {
-            known.clear();
-        }
-        let own =
-            block.records(|_| true)?.chunk_by(|a, b| a.id.number == b.id.number).filter_map(Neighbour::of).collect();
-        Ok(known.entry(block.id()).or_insert(own).clone())
+        self.neighbours.get(block.id(), || {
+            Ok(block.records(|_| true)?.chunk_by(|a, b| a.id.number == b.id.number).filter_map(Neighbour::of).collect())
+        })
+    }
+
+    pub(super) fn failures(&self, period: Period) -> Result<Rc<[Failure]>> {
+        self.failures.get(period, || self.store.failures(self.cluster.id, period))
+    }
+
+    pub(super) fn node_changes(&self, period: Period) -> Result<Rc<[NodeRecord]>> {
+        self.node_changes.get(period, || self.store.node_changes(self.cluster.id, period))
     }
 
     /// Up to `count` of the nearest job numbers on one side, in ascending order.

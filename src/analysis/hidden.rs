@@ -1,5 +1,7 @@
 //! Whether runs came before the first one on record, as when sacct was run without `-D`.
 
+use std::rc::Rc;
+
 use super::chain::{Chain, Run};
 use super::engine::Engine;
 use super::order::{self, Neighbour, Neighbours, Order, has_default_requeue_delay, shows_a_wait};
@@ -18,21 +20,20 @@ pub struct Past {
 }
 
 impl Engine<'_> {
-    /// The other jobs that a node failure ended in the second of a requeue, or just before it.
-    pub(super) fn failures_beside(&self, number: u64, run: &Run) -> Result<Vec<Failure>> {
-        let Some(submit) = run.facts.submit.filter(|_| run.facts.basis != Basis::Minute) else { return Ok(Vec::new()) };
-        let mut failures = self.store.failures(self.cluster.id, Period { from: submit - 1, to: submit })?;
-        failures.retain(|failure| failure.number != number || failure.job != failure.number.to_string());
-        Ok(failures)
+    /// The jobs that a node failure ended in the second of a requeue, or just before it.
+    pub(super) fn failures_beside(&self, run: &Run) -> Result<Rc<[Failure]>> {
+        let submit = run.facts.submit.filter(|_| run.facts.basis != Basis::Minute);
+        submit.map_or(Ok(Rc::default()), |submit| self.failures(Period { from: submit - 1, to: submit }))
     }
 
     /// Whether a node failure could have ended an earlier run that is not on record. It could not if the same source
     /// has both runs of another job that was requeued then, since it would have both of this one's too.
     fn failure_may_hide_a_run(&self, number: u64, run: &Run) -> Result<bool> {
-        let failures = self.failures_beside(number, run)?;
-        for failure in
-            failures.iter().filter(|failure| run.rows().any(|row| row.origin.source == failure.origin.source))
-        {
+        const MOST_CHECKED: usize = 200;
+        let failures = self.failures_beside(run)?;
+        let mut others = failures.iter().filter(|failure| !failure.is_of(number));
+        let same_source = |failure: &&Failure| run.rows().any(|row| row.origin.source == failure.origin.source);
+        for failure in others.clone().filter(same_source).take(MOST_CHECKED) {
             let Some(block) = self.store.block_of(self.cluster.id, failure.number)? else { continue };
             let is_next_run = |seen: &Seen| {
                 seen.origin.source == failure.origin.source
@@ -44,7 +45,7 @@ impl Engine<'_> {
                 return Ok(false);
             }
         }
-        Ok(!failures.is_empty())
+        Ok(others.next().is_some())
     }
 
     /// Evidence that Eligible follows Submit by exactly the time that this site makes a requeued job wait.

@@ -10,6 +10,7 @@ mod explain;
 mod hidden;
 mod incidents;
 mod listing;
+mod memo;
 mod node_status;
 mod notes;
 mod order;

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Done, Outcome};
 use crate::analysis::Engine;
-use crate::model::{Time, Zone};
+use crate::model::{Cluster, Time, Zone};
 use crate::render::text::{Screen, harmless};
 use crate::store::Store;
 
@@ -111,16 +111,15 @@ impl Context {
     /// One for each cluster that was asked about.
     pub fn engines<'s>(&self, store: &'s Store) -> Result<Vec<Engine<'s>>> {
         let clusters = store.clusters()?;
-        if let Some(name) = self.cluster.as_ref().filter(|name| !clusters.iter().any(|cluster| cluster.name == **name))
-        {
+        let is_wanted =
+            |cluster: &Cluster| self.cluster.as_ref().is_none_or(|name| cluster.name.eq_ignore_ascii_case(name));
+        if let Some(name) = self.cluster.as_ref().filter(|_| !clusters.iter().any(is_wanted)) {
             bail!(
                 "there is no cluster named {name}; the database has: {}",
                 clusters.iter().map(|cluster| &cluster.name).join(", ")
             );
         }
-        let wanted =
-            clusters.into_iter().filter(|cluster| self.cluster.as_ref().is_none_or(|name| cluster.name == *name));
-        Ok(wanted.map(|cluster| Engine::new(store, cluster)).collect())
+        Ok(clusters.into_iter().filter(is_wanted).map(|cluster| Engine::new(store, cluster)).collect())
     }
 }
 

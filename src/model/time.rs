@@ -64,7 +64,7 @@ impl Sub for Time {
 }
 
 /// A span of time that includes both ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Period {
     pub from: Time,
     pub to: Time,

@@ -61,7 +61,7 @@ impl Findings {
 
     /// Steps are passed over in silence, unless they are all there is.
     pub(super) fn report_lone_steps(&mut self) {
-        if let Some(line) = self.first_step.filter(|_| !self.has_jobs) {
+        if let Some(line) = self.first_step.filter(|_| !self.has_jobs && self.skipped == 0) {
             let reason = "every id reads as a step, such as 71.0 or 71.batch, and no row as a job: add sacct's -X, or \
                           save the JobID column as text";
             self.skip(Problem { line, reason: reason.into() });

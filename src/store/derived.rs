@@ -20,6 +20,13 @@ pub struct Failure {
     pub origin: Origin,
 }
 
+impl Failure {
+    /// The tasks of an array share their number, and count as other jobs.
+    pub fn is_of(&self, number: u64) -> bool {
+        self.number == number && self.job == number.to_string()
+    }
+}
+
 /// A job number with a sign of an interruption.
 pub struct Notable {
     pub number: u64,

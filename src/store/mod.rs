@@ -24,6 +24,7 @@ pub use blocks::{Block, BlockFilter, Direction};
 pub use clusters::Placement;
 pub use derived::{Failure, Notable, Screen};
 pub use intake::Tally;
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 pub use sources::Coverage;
 pub use staging::Staging;
@@ -132,6 +133,8 @@ fn lock_file(path: &Path) -> Result<File> {
 impl Store {
     fn new(db: Connection, path: Option<&Path>) -> Result<Store> {
         db.busy_timeout(BUSY_TIMEOUT)?;
+        // Otherwise a query on a partial index, or with a LIMIT, is planned anew for each set of values.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         db.set_prepared_statement_cache_capacity(64);
         Ok(Store { db, path: path.map(Path::to_owned), recent_blocks: RefCell::default(), _writer_lock: None })
     }

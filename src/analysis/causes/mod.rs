@@ -4,6 +4,8 @@ mod nodes;
 mod pbs;
 mod slurm;
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 
 use super::chain::{Chain, Run};
@@ -31,7 +33,7 @@ pub struct Case<'c> {
     /// The run's nodes, and those of its heterogeneous siblings.
     hosts: hostlist::Hosts,
     /// What happened to any node at about that time.
-    changes: Vec<NodeRecord>,
+    changes: Rc<[NodeRecord]>,
 }
 
 impl<'c> Case<'c> {
@@ -61,7 +63,7 @@ impl<'c> Case<'c> {
             nodes = format!("{nodes},{siblings},+");
         }
         let mut case =
-            Case { engine, chain, before, after, details, at, hosts: hostlist::expand(&nodes), changes: Vec::new() };
+            Case { engine, chain, before, after, details, at, hosts: hostlist::expand(&nodes), changes: Rc::default() };
         case.look_at(at)?;
         // A run that was suspended when its node failed is recorded as having ended at the suspension.
         let requeued =
@@ -76,7 +78,7 @@ impl<'c> Case<'c> {
     }
 
     fn look_at(&mut self, at: Option<Time>) -> Result<()> {
-        let around = |at| self.engine.store.node_changes(self.engine.cluster.id, Period::around(at, NODE_RECORD_LAG));
+        let around = |at| self.engine.node_changes(Period::around(at, NODE_RECORD_LAG));
         (self.changes, self.at) = (at.map(around).transpose()?.unwrap_or_default(), at);
         Ok(())
     }

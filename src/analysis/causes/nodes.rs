@@ -110,17 +110,17 @@ pub fn node_failure(case: &Case) -> Result<Option<Interruption>> {
     }
     verdict.nodes.extend(case.own_nodes_that_went_down().chain(case.only_host()));
     if let Some(at) = case.at.filter(|_| verdict.nodes.is_empty()) {
-        let failures = case.engine.store.failures(case.engine.cluster.id, Period::around(at, SAME_MOMENT))?;
+        let failures = case.engine.failures(Period::around(at, SAME_MOMENT))?;
         for failure in failures
-            .into_iter()
-            .filter(|failure| case.hosts.names.contains(&failure.node))
-            .unique_by(|failure| failure.node.clone())
+            .iter()
+            .filter(|failure| !failure.node.is_empty() && case.hosts.names.contains(&failure.node))
+            .unique_by(|failure| &failure.node)
         {
             verdict.evidence.push(
                 case.engine
                     .cite(failure.origin, format!("job {} failed on {} at the same moment", failure.job, failure.node)),
             );
-            verdict.nodes.push(failure.node);
+            verdict.nodes.push(failure.node.clone());
         }
     }
     case.refine(&mut verdict)?;
@@ -134,7 +134,8 @@ pub fn node_failure(case: &Case) -> Result<Option<Interruption>> {
 /// The run's end is not on record, but a node failed in the second in which the job was queued again.
 pub fn failure_at_the_same_moment(case: &Case) -> Result<Option<Interruption>> {
     let Some(after) = case.after.filter(|_| !case.state().is_some_and(State::has_ended)) else { return Ok(None) };
-    let failures = case.engine.failures_beside(case.chain.id.number, after)?;
+    let beside = case.engine.failures_beside(after)?;
+    let mut failures = beside.iter().filter(|failure| !failure.is_of(case.chain.id.number));
     let just_before =
         |record: &&NodeRecord| record.at.zip(case.at).is_some_and(|(own, at)| (at - 1..=at + 1).contains(&own));
     let down = case
@@ -146,8 +147,8 @@ pub fn failure_at_the_same_moment(case: &Case) -> Result<Option<Interruption>> {
     verdict.nodes.extend(case.own_nodes_that_went_down());
     verdict
         .nodes
-        .extend(failures.iter().map(|failure| failure.node.clone()).filter(|node| case.hosts.names.contains(node)));
-    match (failures.first(), down) {
+        .extend(failures.clone().map(|failure| &failure.node).filter(|node| case.hosts.names.contains(node)).cloned());
+    match (failures.next(), down) {
         (Some(failure), _) => verdict
             .evidence
             .push(case.engine.cite(failure.origin, format!("job {} ended NODE_FAIL in the same second", failure.job))),
