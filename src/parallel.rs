@@ -6,11 +6,12 @@ use std::{collections::VecDeque, thread};
 /// More gain nothing once the calling thread is busy, and login nodes are shared.
 const MAX_WORKERS: usize = 4;
 /// Enough to keep the workers busy while the calling thread waits for the disk.
-const IN_FLIGHT_PER_WORKER: usize = 6;
+pub const IN_FLIGHT: usize = 12;
 
 /// Calls `work` on each item that `next` yields, and `take` on the results in the same order.
-/// Only a few items are in flight at once, which bounds memory. A single item starts no thread.
+/// The number in flight bounds memory. A single item starts no thread.
 pub fn pipeline<C, T: Send, R: Send, E>(
+    most_in_flight: usize,
     context: &mut C,
     mut next: impl FnMut(&mut C) -> Result<Option<T>, E>,
     work: impl Fn(T) -> R + Sync,
@@ -42,7 +43,7 @@ pub fn pipeline<C, T: Send, R: Send, E>(
         // What was read before a failure is still handed over.
         let mut finished = None;
         loop {
-            while finished.is_none() && in_flight.len() < IN_FLIGHT_PER_WORKER * workers {
+            while finished.is_none() && in_flight.len() < most_in_flight {
                 match next(context) {
                     Ok(Some(item)) => in_flight.push_back(order(item)),
                     last => finished = Some(last.map(drop)),

@@ -5,11 +5,22 @@ use itertools::Itertools;
 use super::chain::Chain;
 use super::engine::{Engine, ZoneMismatch};
 use super::order::shows_a_wait;
-use crate::model::{Hit, Interruption, Job, Part, Period, State, hostlist};
+use crate::model::{Hit, Interruption, Job, JobLine, Part, Period, State, hostlist};
 use crate::store::Result;
 
 /// Jobs to a transaction: about a second's work at most.
-const JOBS_AT_A_TIME: u32 = 8000;
+const JOBS_AT_A_TIME: u32 = 16_000;
+const JOBS_TO_A_THREAD: usize = 300;
+
+/// What is concluded of one job number, ready to be stored.
+struct Derived {
+    number: u64,
+    restarted: Vec<JobLine>,
+    hits: Vec<Hit>,
+    mismatches: Vec<ZoneMismatch>,
+    /// Its tasks' lowest and highest raw id; the outer None when it has no jobs of its own.
+    raw_ids: Option<Option<(u64, u64)>>,
+}
 
 fn hit(job: &Job, interruption: &Interruption) -> Hit {
     let attempt = interruption.attempt.map(|index| &job.attempts[index]);
@@ -64,9 +75,19 @@ impl Engine<'_> {
                 let mut periods =
                     if std::mem::take(&mut is_first_round) { store.spread_staleness(cluster)? } else { Vec::new() };
                 let stale = store.stale_jobs(cluster, JOBS_AT_A_TIME)?;
-                for &number in &stale {
-                    periods.extend(self.derive_number(number, &mut mismatches)?);
-                }
+                let conclude =
+                    |engine: &Engine, numbers: &[u64]| numbers.iter().map(|number| engine.derived(*number)).collect();
+                self.in_parts(stale.chunks(JOBS_TO_A_THREAD), conclude, |part: Vec<Derived>| {
+                    for derived in part {
+                        periods.extend(self.put(&derived)?);
+                        for mismatch in derived.mismatches {
+                            if !mismatches.iter().any(|known| known.source == mismatch.source) {
+                                mismatches.push(mismatch);
+                            }
+                        }
+                    }
+                    Result::Ok(())
+                })?;
                 self.regroup(periods)?;
                 store.forget_stale_periods(cluster)?;
                 Ok(store.stale_jobs(cluster, 1)?.is_empty())
@@ -77,30 +98,34 @@ impl Engine<'_> {
         }
     }
 
-    /// Returns the periods in which its incidents may have changed.
-    fn derive_number(&self, number: u64, mismatches: &mut Vec<ZoneMismatch>) -> Result<Vec<Period>> {
-        let (store, cluster) = (self.store, self.cluster.id);
-        let (jobs, raw_ids) = self.with_chains(number, |chains| {
-            for shift in chains.iter().flat_map(|chain| &chain.shifts) {
-                if !mismatches.iter().any(|known| known.source == self.cite(shift.origin, "").source) {
-                    mismatches.push(self.mismatch(shift));
-                }
-            }
+    fn derived(&self, number: u64) -> Result<Derived> {
+        self.with_chains(number, |chains| {
+            let shifts = chains.iter().flat_map(|chain| &chain.shifts).unique_by(|shift| shift.origin.source);
             let submit = array_submit(chains);
+            let jobs = self.conclude_all(chains, |chain| needs_analysis(chain, submit))?;
             let raw_ids = chains
                 .iter()
                 .filter(|chain| chain.id.part > Part::Raw)
                 .flat_map(|chain| &chain.runs)
                 .filter_map(|run| run.facts.raw_id);
-            Ok((
-                self.conclude_all(chains, |chain| needs_analysis(chain, submit))?,
-                (!chains.is_empty()).then(|| raw_ids.minmax().into_option()),
-            ))
-        })?;
-        let restarted = jobs.iter().filter(|job| job.restart_count > 0).map(Job::line).collect_vec();
-        let hits =
-            jobs.iter().flat_map(|job| job.interruptions().map(|interruption| hit(job, interruption))).collect_vec();
-        let mut times = store.replace_conclusions(cluster, number, &restarted, &hits)?;
+            Ok(Derived {
+                number,
+                restarted: jobs.iter().filter(|job| job.restart_count > 0).map(Job::line).collect(),
+                hits: jobs
+                    .iter()
+                    .flat_map(|job| job.interruptions().map(|interruption| hit(job, interruption)))
+                    .collect(),
+                mismatches: shifts.map(|shift| self.mismatch(shift)).collect(),
+                raw_ids: (!chains.is_empty()).then(|| raw_ids.minmax().into_option()),
+            })
+        })
+    }
+
+    /// Returns the periods in which its incidents may have changed.
+    fn put(&self, derived: &Derived) -> Result<Vec<Period>> {
+        let (store, cluster, &Derived { number, ref restarted, ref hits, raw_ids, .. }) =
+            (self.store, self.cluster.id, derived);
+        let mut times = store.replace_conclusions(cluster, number, restarted, hits)?;
         // A record that knew only a raw id may have passed for a job of its own until its array arrived, or the reverse.
         match raw_ids {
             None => store

@@ -9,7 +9,8 @@ use super::chain::{self, Chain, Shift, Zones};
 use super::memo::Memo;
 use super::order::Neighbour;
 use crate::model::{Cluster, Evidence, NodeRecord, Origin, Part, Period, Seen, Settings, Zone};
-use crate::store::{Block, Direction, Failure, Result, Store};
+use crate::parallel::{IN_FLIGHT, pipeline};
+use crate::store::{Direction, Error, Failure, Result, Store};
 
 /// It remembers what it has looked up, so a new one is made after an import.
 pub struct Engine<'s> {
@@ -47,6 +48,22 @@ impl<'s> Engine<'s> {
             failures: Memo::new(),
             node_changes: Memo::new(),
         }
+    }
+
+    /// Runs `work` on each part, side by side where there are several, and hands the results to `take` in order.
+    /// `work` may only read, and only what is committed.
+    pub(super) fn in_parts<P: Sync, R: Send, E: From<Error>>(
+        &self,
+        parts: std::slice::Chunks<P>,
+        work: impl Fn(&Engine, &[P]) -> Result<R> + Sync,
+        mut take: impl FnMut(R) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let (mut parts, cluster) = (parts, &self.cluster);
+        let Some(path) = self.store.path().filter(|_| parts.len() > 1) else {
+            return parts.try_for_each(|part| take(work(self, part)?));
+        };
+        let apart = |part| work(&Engine::new(&Store::open_again(path)?, cluster.clone()), part);
+        pipeline(IN_FLIGHT, &mut (), |_| Ok(parts.next()), apart, |_, result| take(result?))
     }
 
     fn source<T>(&self, id: u32, pick: impl FnOnce(&(String, Zone)) -> T) -> T {
@@ -122,8 +139,9 @@ impl<'s> Engine<'s> {
         )
     }
 
-    fn neighbours_in(&self, block: &Block) -> Result<Rc<[Neighbour]>> {
-        self.neighbours.get(block.id(), || {
+    fn neighbours_in(&self, block: i64) -> Result<Rc<[Neighbour]>> {
+        self.neighbours.get(block, || {
+            let Some(block) = self.store.block(block)? else { return Ok(Vec::new()) };
             Ok(block.records(|_| true)?.chunk_by(|a, b| a.id.number == b.id.number).filter_map(Neighbour::of).collect())
         })
     }
@@ -138,21 +156,26 @@ impl<'s> Engine<'s> {
 
     /// Up to `count` of the nearest job numbers on one side, in ascending order.
     pub(super) fn neighbours(&self, number: u64, direction: Direction, count: usize) -> Result<Vec<Neighbour>> {
-        const MOST_BLOCKS: usize = 80;
-        let mut found = Vec::<Neighbour>::new();
-        let mut next = self.store.block_of(self.cluster.id, number)?;
-        for _ in 0..MOST_BLOCKS {
-            let Some(block) = next else { break };
-            let own = self.neighbours_in(&block)?;
-            match direction {
-                Direction::Up => {
-                    found.extend(own.iter().filter(|other| other.number > number).take(count - found.len()))
+        /// Two blocks are enough, unless arrays have taken most of the ids.
+        const BLOCKS_SEARCHED: [u32; 3] = [2, 16, 80];
+        let mut found = Vec::<Neighbour>::with_capacity(count);
+        for most in BLOCKS_SEARCHED {
+            found.clear();
+            for block in self.store.block_ids_from(self.cluster.id, number, direction, most)? {
+                let (own, wanted) = (self.neighbours_in(block)?, count - found.len());
+                match direction {
+                    Direction::Up => found.extend(own.iter().filter(|other| other.number > number).take(wanted)),
+                    Direction::Down => {
+                        found.extend(own.iter().rev().filter(|other| other.number < number).take(wanted))
+                    }
                 }
-                Direction::Down => {
-                    found.extend(own.iter().rev().filter(|other| other.number < number).take(count - found.len()))
+                if found.len() == count {
+                    break;
                 }
             }
-            next = if found.len() < count { self.store.block_beside(&block, direction)? } else { None };
+            if found.len() == count {
+                break;
+            }
         }
         found.sort_by_key(|neighbour| neighbour.number);
         Ok(found)

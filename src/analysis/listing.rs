@@ -25,17 +25,31 @@ impl JobFilter {
 }
 
 impl Engine<'_> {
-    /// Calls `visit` with the jobs of each block that reaches into the period, in order of their ids.
-    /// Only those that show a sign of trouble get causes and an exact count.
-    pub fn scan<E: From<Error>>(
+    /// Goes through the blocks that reach into the period, in order of their job ids.
+    pub(super) fn each_block<R: Send, E: From<Error>>(
         &self,
         period: Period,
-        mut visit: impl FnMut(Vec<Job>) -> std::result::Result<(), E>,
+        work: impl Fn(&Engine, i64) -> Result<R> + Sync,
+        mut take: impl FnMut(R) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        for id in self.store.block_ids(self.cluster.id, BlockFilter { period, only_open: false })? {
-            visit(self.jobs_in_block(id)?)?;
-        }
-        Ok(())
+        const BLOCKS_TO_A_THREAD: usize = 16;
+        let ids = self.store.block_ids(self.cluster.id, BlockFilter { period, only_open: false })?;
+        self.in_parts(
+            ids.chunks(BLOCKS_TO_A_THREAD),
+            |engine, ids| ids.iter().map(|id| work(engine, *id)).collect(),
+            |results: Vec<R>| results.into_iter().try_for_each(&mut take),
+        )
+    }
+
+    /// Calls `prepare` with the jobs of each block that reaches into the period, and `visit` with its results in order.
+    /// Only the jobs that show a sign of trouble get causes and an exact count.
+    pub fn scan<R: Send, E: From<Error>>(
+        &self,
+        period: Period,
+        prepare: impl Fn(Vec<Job>) -> R + Sync,
+        visit: impl FnMut(R) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        self.each_block(period, |engine, id| engine.jobs_in_block(id).map(&prepare), visit)
     }
 
     fn jobs_in_block(&self, id: i64) -> Result<Vec<Job>> {

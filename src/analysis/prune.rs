@@ -26,7 +26,7 @@ impl Selection {
         let is_over = last.facts.state_is(State::has_ended) && !last.was_requeued();
         let ended = last.facts.end.or(last.seen.iter().flat_map(|seen| seen.times()).max());
         self.before.is_none_or(|before| is_over && ended.is_some_and(|ended| ended < before))
-            && self.user.as_ref().is_none_or(|user| chain.runs.iter().any(|run| run.facts.user == user))
+            && self.user.as_ref().is_none_or(|user| chain.belongs_to(user))
     }
 }
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use polars::prelude::*;
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
+use super::chain::Run;
 use super::engine::Engine;
 use crate::model::{Cause, DAY, Family, HOUR, Hit, Period, Time, hostlist};
 
@@ -64,36 +65,49 @@ fn size_class(nodes: u32) -> u32 {
 /// Run time inside the period, by size class: attempts, seconds, node-seconds and CPU-seconds.
 type Exposure = std::collections::BTreeMap<u32, [f64; 4]>;
 
+fn add(exposure: &mut Exposure, class: u32, more: [f64; 4]) {
+    exposure.entry(class).or_default().iter_mut().zip(more).for_each(|(sum, own)| *sum += own);
+}
+
+/// `newest` is as far as the evidence reaches.
+fn add_runs(exposure: &mut Exposure, runs: &[Run], period: Period, newest: Option<Time>) {
+    for (index, Run { facts, .. }) in runs.iter().enumerate() {
+        // A run with no end on record went on until the next began, or as far as the evidence and its limit reach.
+        let limit = || Some(facts.start? + i64::from(runs.iter().rev().find_map(|run| run.facts.limit)?));
+        let next = || runs.get(index + 1).and_then(|next| next.facts.submit.or(next.facts.start));
+        let end = facts.end.or_else(|| [next(), limit(), newest].into_iter().flatten().min());
+        let Some(run) = facts.start.zip(end).map(|(from, to)| Period { from, to }).filter(|run| run.overlaps(period))
+        else {
+            continue;
+        };
+        let seconds = (run.to.min(period.to) - run.from.max(period.from)).max(0) as f64;
+        let nodes = Some(facts.resources.nodes)
+            .filter(|nodes| *nodes > 0)
+            .unwrap_or_else(|| hostlist::count(facts.nodes).clamp(1, 1 << 20) as u32);
+        let own = [1.0, seconds, seconds * f64::from(nodes), seconds * f64::from(facts.resources.cpus)];
+        add(exposure, size_class(nodes), own);
+    }
+}
+
 impl Engine<'_> {
     fn exposure(&self, period: Period, user: Option<&str>) -> Result<Exposure, Error> {
         let newest =
             self.store.coverage(self.cluster.id)?.iter().filter_map(|own| own.period).map(|period| period.to).max();
-        let mut exposure = Exposure::new();
-        self.scan(period, |jobs| {
-            for job in jobs.iter().filter(|job| user.is_none() || job.user.as_deref() == user) {
-                for (index, attempt) in job.attempts.iter().enumerate() {
-                    // A run with no end on record went on until the next began, or as far as the evidence and its limit reach.
-                    let limit = attempt.start.zip(job.time_limit).map(|(start, limit)| start + i64::from(limit));
-                    let next = job.attempts.get(index + 1).and_then(|next| next.submit.or(next.start));
-                    let end: Option<Time> = attempt.end.or([next, limit, newest].into_iter().flatten().min());
-                    let Some(run) =
-                        attempt.start.zip(end).map(|(from, to)| Period { from, to }).filter(|run| run.overlaps(period))
-                    else {
-                        continue;
-                    };
-                    let seconds = (run.to.min(period.to) - run.from.max(period.from)).max(0) as f64;
-                    let nodes = Some(attempt.resources.nodes)
-                        .filter(|nodes| *nodes > 0)
-                        .unwrap_or_else(|| hostlist::count(&attempt.nodes).clamp(1, 1 << 20) as u32);
-                    let own = [1.0, seconds, seconds * f64::from(nodes), seconds * f64::from(attempt.resources.cpus)];
-                    exposure
-                        .entry(size_class(nodes))
-                        .or_default()
-                        .iter_mut()
-                        .zip(own)
-                        .for_each(|(sum, own)| *sum += own);
-                }
+        let of_block = |engine: &Engine, id| {
+            let mut exposure = Exposure::new();
+            let Some(block) = engine.store.block(id)? else { return Ok(exposure) };
+            for family in block.records(|_| true)?.chunk_by(|a, b| a.id.number == b.id.number) {
+                engine.link(family, |chains| {
+                    let wanted = chains.iter().filter(|chain| user.is_none_or(|user| chain.belongs_to(user)));
+                    wanted.for_each(|chain| add_runs(&mut exposure, &chain.runs, period, newest));
+                    Ok(())
+                })?;
             }
+            Ok(exposure)
+        };
+        let mut exposure = Exposure::new();
+        self.each_block(period, of_block, |own| {
+            own.into_iter().for_each(|(class, sums)| add(&mut exposure, class, sums));
             Ok::<(), Error>(())
         })?;
         Ok(exposure)

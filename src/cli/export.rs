@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::convert::identity;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
@@ -55,7 +56,7 @@ impl Table {
     fn rows(self, engine: &Engine, period: Period, emit: Emit) -> Result<()> {
         let (cluster, store) = (&engine.cluster, engine.store);
         match self {
-            Table::Attempts => engine.scan(period, |jobs| {
+            Table::Attempts => engine.scan(period, identity, |jobs| {
                 for (job, (index, attempt)) in
                     jobs.iter().flat_map(|job| job.attempts.iter().enumerate().map(move |attempt| (job, attempt)))
                 {

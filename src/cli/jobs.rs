@@ -81,9 +81,8 @@ pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
         if arguments.restarted {
             list(&engine.restarted_jobs(&filter)?)?;
         } else {
-            engine.scan(filter.period, |jobs| {
-                list(&jobs.iter().map(Job::line).filter(|job| filter.accepts(job)).collect_vec())
-            })?;
+            let wanted = |jobs: Vec<Job>| jobs.iter().map(Job::line).filter(|job| filter.accepts(job)).collect_vec();
+            engine.scan(filter.period, wanted, |jobs| list(&jobs))?;
         }
     }
     print(match (arguments.json, listed) {

@@ -42,7 +42,7 @@ fn mask(engines: &[Engine], arguments: &Arguments) -> Result<Mask> {
     for engine in engines.iter().filter(|_| arguments.redact || arguments.user.is_some()) {
         let changes = engine.store.node_changes(engine.cluster.id, Period::ALL)?;
         mask.learn_from_nodes(&changes);
-        engine.scan(Period::ALL, |jobs| {
+        engine.scan(Period::ALL, std::convert::identity, |jobs| {
             jobs.into_iter().for_each(|job| mask.learn(job));
             anyhow::Ok(())
         })?;

@@ -7,7 +7,7 @@ use super::input::{Chunks, MAX_LINE_BYTES, as_shown, text_of};
 use super::lines::Lines;
 use super::sink::{Context, Problem, Sink};
 use super::{Stop, pbs, slurm, unreadable};
-use crate::parallel::pipeline;
+use crate::parallel::{IN_FLIGHT, pipeline};
 
 /// sacct's documents are 10 deep.
 const MAX_DEPTH: usize = 64;
@@ -177,7 +177,7 @@ pub fn read<E>(
         elements.read(&mut sink);
         sink
     };
-    pipeline(&mut (), |nothing| next(nothing).map_err(Stop::Input), parse, |_, sink| deliver(sink))
+    pipeline(IN_FLIGHT, &mut (), |nothing| next(nothing).map_err(Stop::Input), parse, |_, sink| deliver(sink))
 }
 
 /// A document in the middle of a paste.

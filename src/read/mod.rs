@@ -22,7 +22,7 @@ pub use sink::{Findings, Problem};
 pub use table::{column_list, names_a_table};
 
 use crate::model::{Batch, Cluster, ClusterRef, Time, Zone};
-use crate::parallel::pipeline;
+use crate::parallel::{IN_FLIGHT, pipeline};
 use input::{Chunk, Chunks};
 use scanner::Carry;
 use sink::{Context, Sink};
@@ -137,6 +137,7 @@ fn read_lines<E>(
     };
     let mut carry = Carry::default();
     pipeline(
+        IN_FLIGHT,
         &mut carry,
         |carry| {
             let chunk = chunks.next_lines().map_err(|error| Stop::Input(unreadable(chunks.line(), &error)))?;

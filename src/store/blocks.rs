@@ -136,13 +136,16 @@ impl Store {
         self.block(block_id(cluster, number))
     }
 
-    pub fn block_beside(&self, block: &Block, direction: Direction) -> Result<Option<Rc<Block>>> {
-        let (first, last) = ids_of(block.id >> CLUSTER_SHIFT);
-        let (query, range) = match direction {
-            Direction::Down => ("SELECT max(id) FROM block_summary WHERE id BETWEEN ? AND ?", (first, block.id - 1)),
-            Direction::Up => ("SELECT min(id) FROM block_summary WHERE id BETWEEN ? AND ?", (block.id + 1, last)),
+    /// The blocks from that of a job number on, nearest first.
+    pub fn block_ids_from(&self, cluster: i64, number: u64, direction: Direction, most: u32) -> Result<Vec<i64>> {
+        let ((first, last), own) = (ids_of(cluster), block_id(cluster, number));
+        let (query, from, to) = match direction {
+            Direction::Down => {
+                ("SELECT id FROM block_summary WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT ?", first, own)
+            }
+            Direction::Up => ("SELECT id FROM block_summary WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?", own, last),
         };
-        self.first(query, range, |row| row.get::<_, Option<i64>>(0))?.flatten().map_or(Ok(None), |id| self.block(id))
+        self.all(query, (from, to, most), |row| row.get(0))
     }
 
     pub fn block_ids(&self, cluster: i64, filter: BlockFilter) -> Result<Vec<i64>> {

@@ -17,6 +17,8 @@ use crate::parallel::pipeline;
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 /// Uncommitted pages stay in memory.
 const COMMIT_BYTES: usize = 8 << 20;
+/// Enough to keep the workers busy during a commit.
+const SHELVES_IN_FLIGHT: usize = 48;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Tally {
@@ -190,7 +192,13 @@ impl Store {
             progress(done, total);
             Ok::<(), super::Error>(())
         };
-        pipeline(&mut (), load, |(cluster, staged, stored)| rules.merge(cluster, &staged, &stored), write)?;
+        pipeline(
+            SHELVES_IN_FLIGHT,
+            &mut (),
+            load,
+            |(cluster, staged, stored)| rules.merge(cluster, &staged, &stored),
+            write,
+        )?;
         Ok(tally)
     }
 }

@@ -147,12 +147,22 @@ impl Store {
 
     /// SQLite falls back to read-only where it must; where it may write, it can undo an interrupted commit.
     fn connect(path: &Path) -> Result<Store> {
-        refuse_foreign(path)?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         Store::new(Connection::open_with_flags(path.canonicalize()?, flags)?, Some(path))
     }
 
+    /// One more connection to a database that is open, for a short task on another thread. It sees only what is
+    /// committed, and holds up commits until it is dropped.
+    pub fn open_again(path: &Path) -> Result<Store> {
+        // No look at the header: closing a file gives up every lock that this process holds on it.
+        let store = Store::connect(path)?;
+        // Outside a transaction, every query locks and unlocks the file.
+        store.db.execute_batch("BEGIN")?;
+        Ok(store)
+    }
+
     pub fn open_to_read(path: &Path) -> Result<Store> {
+        refuse_foreign(path)?;
         let store = Store::connect(path)?;
         store.db.pragma_update(None, "query_only", true)?;
         match store.format()? {
@@ -168,6 +178,7 @@ impl Store {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         }
         private_file(path)?;
+        refuse_foreign(path)?;
         let mut store = Store::connect(path)?;
         store.format()?;
         let lock = lock_file(path)?;

@@ -69,6 +69,10 @@ pub struct Chain<'a> {
 }
 
 impl<'a> Chain<'a> {
+    pub fn belongs_to(&self, user: &str) -> bool {
+        self.runs.iter().any(|run| run.facts.user == user)
+    }
+
     pub fn last(&self) -> &Run<'a> {
         &self.runs[self.runs.len() - 1]
     }
