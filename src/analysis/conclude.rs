@@ -67,6 +67,7 @@ pub(super) fn outline(chain: &Chain, scheduler: Scheduler) -> Job {
         qos: owned(run.facts.qos),
         reason: owned(run.facts.reason),
         failed_node: owned(run.facts.failed_node),
+        last_seen: run.seen.iter().filter(|seen| seen.kind == Kind::Snapshot).filter_map(|seen| seen.at).max(),
         origin: run.origin(),
     };
     let attempts = chain.runs.iter().zip(ordinals(&chain.runs, scheduler)).map(attempt).collect_vec();

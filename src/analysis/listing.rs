@@ -119,8 +119,7 @@ impl Engine<'_> {
             {
                 let details = super::conclude::snapshots(chain.last())
                     .fold(crate::model::Details::default(), |details, seen| details.or(&seen.details()));
-                let last_seen = super::conclude::snapshots(chain.last()).find_map(|seen| seen.at);
-                jobs.push(Job { details, last_seen, ..outline(chain, self.cluster.scheduler) });
+                jobs.push(Job { details, ..outline(chain, self.cluster.scheduler) });
             }
             Ok(())
         })?;

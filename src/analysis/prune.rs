@@ -42,12 +42,14 @@ impl Engine<'_> {
             if remove { store.atomically(work)? } else { work()? }
         }
         if remove {
+            self.derive()?;
             store.atomically(|| match (selection.before, &selection.user) {
                 (Some(before), None) => store.remove_node_records_before(cluster, before),
                 (None, Some(user)) => store.remove_settings_of_user(cluster, user),
                 _ => Ok(()),
             })?;
-            self.derive()?;
+            // A new engine, since this one remembers the node records that are now gone.
+            Engine::new(store, self.cluster.clone()).derive()?;
         }
         Ok(pruned)
     }

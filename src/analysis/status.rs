@@ -41,7 +41,8 @@ impl Engine<'_> {
             cluster: self.cluster.clone(),
             topics: topics.collect(),
             unfinished: coverage.iter().filter(|own| !own.complete).map(|own| own.source.clone()).unique().collect(),
-            last_collected: self.store.last_collection(self.cluster.id)?,
+            last_collected: self.store.last_collection(self.cluster.id, true)?,
+            last_failed: self.store.last_collection(self.cluster.id, false)?,
         })
     }
 }

@@ -323,9 +323,7 @@ pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
         Scheduler::Pbs => collection.pbs(wanted),
     };
     if let Some(engine) = collection.engine.as_ref().filter(|_| !arguments.dry_run) {
-        if errors.is_empty() {
-            store.mark_collection_succeeded(engine.cluster.id, context.now)?;
-        }
+        store.mark_collection(engine.cluster.id, errors.is_empty(), context.now)?;
         super::digest::announce(engine)?;
         arguments.report.as_ref().map(|folder| super::report::refresh(context, &store, folder)).transpose()?;
     }

@@ -19,13 +19,13 @@ use crate::store::Store;
 const RECENT_JOBS: usize = 20;
 
 /// Tell one job's story: why it restarted, how it ended, or why it is stuck
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[command(after_help = "Examples:
   jobtrace explain 1144481
   jobtrace explain slurm-1144481.out --html job.html
   jobtrace explain 1144481 --from ticket.txt --tz Asia/Hong_Kong")]
 pub struct Arguments {
-    /// A job id, an array or a slurm-N.out file; without one, your own recent restarts
+    /// A job id, an array or a slurm-N.out file; without one, your own restarted, killed and stuck jobs
     job: Option<String>,
     /// Use these files or folders alone (- for standard input), and no database
     #[arg(long, num_args = 1.., value_name = "PATH", conflicts_with = "live")]
@@ -90,12 +90,16 @@ fn not_found(engines: &[Engine], id: &JobId, typed: &str, place: &str) -> Result
             format!("It covers {cluster} from {} to {}.", period.from.plain(zone), period.to.plain(zone))
         }));
     }
-    lines.push(match engines.first().map(|engine| engine.cluster.scheduler) {
-        Some(Scheduler::Pbs) => {
-            format!("To get it in: tracejob -z -n 30 '{}' | jobtrace import -", id.label(Scheduler::Pbs))
-        }
-        _ => format!("To get it in: sacct -D -X -P -j {} -o ALL | jobtrace import -", id.number),
-    });
+    let command = match engines.first().map(|engine| engine.cluster.scheduler) {
+        Some(Scheduler::Pbs) => Some(format!("tracejob -z -n 30 '{}'", id.label(Scheduler::Pbs))),
+        Some(Scheduler::Slurm) => Some(format!("sacct -D -X -P -j {} -o ALL", id.number)),
+        None => None,
+    };
+    let is_stored = engines.iter().any(|engine| engine.store.path().is_some());
+    lines.extend(command.map(|command| match is_stored {
+        true => format!("To get it in: {command} | jobtrace import -"),
+        false => format!("This prints its history: {command}"),
+    }));
     Ok(anyhow::anyhow!(lines.join("\n")))
 }
 
@@ -116,8 +120,8 @@ fn tell(context: &Context, arguments: &Arguments, told: &Explanation, permission
     }
 }
 
-/// With no job named: the latest restarted jobs.
-fn list(arguments: &Arguments, engines: &[Engine], user: Option<String>) -> Outcome {
+/// With no job named: the latest restarted jobs and, in the text, the killed and the stuck.
+fn list(context: &Context, arguments: &Arguments, engines: &[Engine], user: Option<String>) -> Outcome {
     let filter = JobFilter { period: Period::ALL, user, node: None };
     let jobs: Vec<_> = engines
         .iter()
@@ -135,22 +139,20 @@ fn list(arguments: &Arguments, engines: &[Engine], user: Option<String>) -> Outc
     if arguments.json {
         return show_json(&jobs.iter().map(|(engine, job)| json::job_entry(job, &engine.cluster)).collect_vec());
     }
-    show(|screen| {
-        let Some((_, latest)) = jobs.last() else {
-            let whose = filter.user.as_ref().map_or("job".into(), |user| format!("job of {user}"));
-            return screen.paragraph(&format!(
-                "No {whose} shows a sign of a recent restart. For any one job: jobtrace explain JOB"
-            ));
-        };
-        text::job_header(screen, false);
-        jobs.iter().for_each(|(_, job)| text::job_row(screen, None, job));
-        screen.gap();
-        screen.paragraph(&format!(
-            "For the story of one, add its id: jobtrace explain {}{}",
-            latest.label,
-            if arguments.from.is_empty() { "" } else { " --from ..." }
-        ));
-    })
+    let (mut killed, mut stuck) = (Vec::new(), Vec::new());
+    for engine in engines {
+        killed
+            .extend(engine.hits(Period::ALL, filter.user.as_deref())?.into_iter().filter(|hit| hit.restart.is_none()));
+        stuck.extend(engine.stuck_jobs(&filter)?.into_iter().map(|(job, why)| (&engine.cluster, job, why)));
+    }
+    let restarted = jobs.into_iter().map(|(_, job)| job).collect_vec();
+    let troubles = text::Troubles {
+        restarted: &restarted,
+        killed: &killed[killed.len().saturating_sub(RECENT_JOBS)..],
+        stuck: &stuck[stuck.len().saturating_sub(RECENT_JOBS)..],
+    };
+    let options = if arguments.from.is_empty() { "" } else { " --from ..." };
+    show(|screen| text::troubles(screen, &troubles, filter.user.as_deref(), options, context.now))
 }
 
 fn own_name() -> Option<String> {
@@ -159,7 +161,7 @@ fn own_name() -> Option<String> {
 
 fn answer(context: &Context, arguments: &Arguments, store: &Store, place: &str, user: Option<String>) -> Outcome {
     let engines = context.engines(store)?;
-    let Some(typed) = &arguments.job else { return list(arguments, &engines, user) };
+    let Some(typed) = &arguments.job else { return list(context, arguments, &engines, user) };
     let id = job_id(typed)?;
     match find(&engines, &id, typed)? {
         Some(told) => tell(context, arguments, &told, Permissions::of(store)?),
@@ -181,10 +183,13 @@ fn ask_the_scheduler(
             return Ok(None);
         }
         live.own_jobs()?;
-        return list(arguments, &live.engines()?, own_name().filter(|_| scheduler == Scheduler::Pbs)).map(Some);
+        return list(context, arguments, &live.engines()?, own_name().filter(|_| scheduler == Scheduler::Pbs))
+            .map(Some);
     };
     let id = job_id(typed)?;
-    let output = Some(Path::new(typed)).filter(|path| path.is_file() && typed.contains("slurm-"));
+    let output = Some(Path::new(typed)).filter(|path| {
+        path.metadata().is_ok_and(|about| about.is_file() && about.len() > 0) && typed.contains("slurm-")
+    });
     match live.explain(&id, output, stored, arguments.live)? {
         Some(told) => tell(context, arguments, &told, Permissions::of(stored.unwrap_or(&store))?).map(Some),
         None if stored.is_some() => Ok(None),
@@ -194,7 +199,19 @@ fn ask_the_scheduler(
     }
 }
 
+impl Arguments {
+    /// `--from` takes every word after it, a job id at the end included.
+    fn with_job_from_paths(mut self) -> Arguments {
+        let is_an_id = |word: &mut PathBuf| !word.exists() && word.to_str().and_then(JobId::typed).is_some();
+        if self.job.is_none() && self.from.len() > 1 {
+            self.job = self.from.pop_if(is_an_id).map(|word| word.display().to_string());
+        }
+        self
+    }
+}
+
 pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
+    let arguments = &arguments.clone().with_job_from_paths();
     if !arguments.from.is_empty() {
         super::import::check_paths(&arguments.from)?;
         let store = Store::in_memory()?;
@@ -228,6 +245,9 @@ pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
             "there is no database at {}, and neither sacct nor pbsnodes is on PATH\nRun this on a login node, or read saved output: jobtrace explain JOB --from FILE",
             context.db_path()?.display()
         ),
+        None if !wants_live && !arguments.offline && local_scheduler().is_some() => {
+            warn("answering from the imported files in the database; add --live to ask the scheduler")
+        }
         None => {}
     }
     answer(context, arguments, &stored.map_or_else(|| context.store(), Ok)?, "the database", own_name())

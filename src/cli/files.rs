@@ -30,7 +30,9 @@ impl Permissions {
     /// A file beside `path`, which takes its place on `persist`. Nobody sees it half written.
     pub fn create(self, path: &Path) -> Result<NamedTempFile> {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let file = NamedTempFile::new_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+        let file = NamedTempFile::new_in(folder)
+            .map_err(|error| std::io::Error::from(error.kind()))
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
         // The database's group may read; another group may not.
         let has_group = self.mode & 0o040 == 0
             || self.mode & 0o004 != 0

@@ -87,14 +87,15 @@ impl<'l> Live<'l> {
     }
 
     pub fn own_jobs(&mut self) -> Result<()> {
-        let query = match self.scheduler {
+        let uid = rustix::process::getuid().as_raw();
+        let queries = match self.scheduler {
             Scheduler::Slurm => {
                 let sacct = Sacct::probe(self.limit)?.without_qos().without_sizes();
-                sacct.of_user(rustix::process::getuid().as_raw(), self.context.now - OWN_JOBS_SINCE)
+                vec![sacct.of_user(uid, self.context.now - OWN_JOBS_SINCE), slurm::waiting_jobs(uid)]
             }
-            Scheduler::Pbs => pbs::all_jobs(),
+            Scheduler::Pbs => vec![pbs::all_jobs()],
         };
-        self.ask(&[query])?.pop().map_or(Ok(()), |(_, error)| Err(error.into()))
+        self.ask(&queries)?.into_iter().find(|(index, _)| *index == 0).map_or(Ok(()), |(_, error)| Err(error.into()))
     }
 
     fn told(&self, id: &JobId) -> Result<Option<Explanation>> {
@@ -142,17 +143,22 @@ impl<'l> Live<'l> {
         is_forced: bool,
     ) -> Result<Option<Explanation>> {
         let recent = Period { from: self.context.now - RECENT, to: self.context.now + 60 };
-        let sacct = (self.scheduler == Scheduler::Slurm).then(|| Sacct::probe(self.limit)).transpose()?;
-        let sacct = sacct.as_ref().map(Sacct::without_qos);
+        let probed =
+            (self.scheduler == Scheduler::Slurm).then(|| Sacct::probe(self.limit).map(|sacct| sacct.without_qos()));
+        let controller = [slurm::job(Some(id.number)), slurm::config()];
         // Sizes only put a figure on a loss, so they wait until one is found.
-        let first = match sacct.as_ref().map(Sacct::without_sizes) {
-            Some(sacct) => {
-                vec![sacct.jobs(&[id.number]), slurm::job(Some(id.number)), slurm::config(), sacct.ended("NF", recent)]
+        let first = match probed.as_ref().map(|probed| probed.as_ref().map(Sacct::without_sizes)) {
+            Some(Ok(sacct)) => {
+                [sacct.jobs(&[id.number]), sacct.ended("NF", recent)].into_iter().chain(controller).collect()
             }
+            Some(Err(_)) => controller.to_vec(),
             None => pbs::job(&id.label(Scheduler::Pbs)).into_iter().chain(pbs::site()).collect(),
         };
         let mut failures = self.ask(&first)?;
-        let main_failure = failures.extract_if(.., |(index, _)| *index == 0).next().map(|(_, error)| error);
+        let (sacct, main_failure) = match probed.transpose() {
+            Ok(sacct) => (sacct, failures.extract_if(.., |(index, _)| *index == 0).next().map(|(_, error)| error)),
+            Err(error) => (None, Some(error)),
+        };
         // Without accounting, the controller alone can still tell of a job that it holds.
         match main_failure {
             Some(error) if stored.is_some() || self.told(id)?.is_none() => return Err(error.into()),
@@ -166,8 +172,11 @@ impl<'l> Live<'l> {
             return Ok(None);
         }
         let Some(told) = self.told(id)? else { return Ok(None) };
-        if let Some(sacct) = &sacct {
-            self.follow_up(sacct, &told, recent, main_failure.is_none())?;
+        let waits = told.job.last().state.is_some_and(State::is_waiting);
+        match sacct.as_ref().filter(|_| main_failure.is_none()) {
+            Some(sacct) => self.follow_up(sacct, &told, recent)?,
+            None if waits && self.scheduler == Scheduler::Slurm => self.ask_also(&[slurm::nodes()])?,
+            None => {}
         }
         let mut told = self.told(id)?.unwrap_or(told);
         if main_failure.is_none() && (told.job.attempts.len() as u32) < told.job.last().ordinal + 1 {
@@ -181,13 +190,13 @@ impl<'l> Live<'l> {
         Ok(Some(Explanation { is_live: true, ..told }))
     }
 
-    fn follow_up(&mut self, sacct: &Sacct, told: &Explanation, recent: Period, has_accounting: bool) -> Result<()> {
+    fn follow_up(&mut self, sacct: &Sacct, told: &Explanation, recent: Period) -> Result<()> {
         let interruptions = told
             .members
             .iter()
             .chain([&told.job])
             .flat_map(|job| job.interruptions())
-            .filter(|own| own.cause != Cause::RequeuedCron && has_accounting);
+            .filter(|own| own.cause != Cause::RequeuedCron);
         let moments =
             interruptions.filter_map(|own| Some((own.at?, own.cause.family()))).sorted().dedup().collect_vec();
         let mut queries = Vec::new();
@@ -210,8 +219,7 @@ impl<'l> Live<'l> {
         );
         queries.extend((!moments.is_empty()).then(|| sacct.jobs(&[told.job.number])));
         if told.job.last().state.is_some_and(State::is_waiting) {
-            queries.extend(if has_accounting { slurm::site() } else { vec![slurm::nodes()] });
-            queries.extend(has_accounting.then(|| slurm::associations(told.job.account.as_deref())));
+            queries.extend(slurm::site().into_iter().chain([slurm::associations(told.job.account.as_deref())]));
         }
         // Only their later rows show whether the other victims were requeued or killed.
         let mut asked = vec![told.job.number];

@@ -28,7 +28,7 @@ pub struct Arguments {
 
 fn prune(context: &Context, arguments: &Arguments, engines: &[Engine], remove: bool) -> Result<Pruned> {
     engines.iter().try_fold(Pruned::default(), |sum, engine| {
-        let before = arguments.before.map(|when| when.start(engine.cluster.zone, context.now));
+        let before = arguments.before.map(|when| when.start(engine.cluster.zone, context.now).min(context.now));
         let own = engine.prune(&Selection { before, user: arguments.user.clone() }, remove)?;
         Ok(Pruned { jobs: sum.jobs + own.jobs, attempts: sum.attempts + own.attempts })
     })
@@ -43,6 +43,9 @@ pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
     if !arguments.yes {
         let store = context.store()?;
         let planned = prune(context, arguments, &context.engines(&store)?, false)?;
+        if planned.jobs == 0 && arguments.user.is_some() {
+            return show(|screen| screen.paragraph("No job matches, so there is nothing to remove."));
+        }
         print(&format!("This will remove {}. It cannot be undone.\n", in_words(planned, arguments)))?;
         if !io::stdin().is_terminal() {
             bail!("nothing was removed: add --yes to confirm");
@@ -58,6 +61,9 @@ pub fn run(context: &Context, arguments: &Arguments) -> Outcome {
     let pruned = prune(context, arguments, &context.engines(&store)?, true)?;
     store
         .compact()
-        .context("the jobs are removed, but the file could not be rewritten and may still hold traces of them")?;
-    show(|screen| screen.paragraph(&format!("Removed {}.", in_words(pruned, arguments))))
+        .context("the jobs are removed, but the file could not be rewritten and may still hold traces of them; use --yes to try again")?;
+    let elsewhere =
+        " Earlier reports and exports still name the user, and `collect` brings back jobs of the last two days.";
+    let reminder = if arguments.user.is_some() && pruned.jobs > 0 { elsewhere } else { "" };
+    show(|screen| screen.paragraph(&format!("Removed {}.{reminder}", in_words(pruned, arguments))))
 }

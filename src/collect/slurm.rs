@@ -34,6 +34,10 @@ pub fn job(number: Option<u64>) -> Query {
     query("scontrol-job", "scontrol", &number.map_or("-a show job".into(), |number| format!("-a show job {number}")))
 }
 
+pub fn waiting_jobs(uid: u32) -> Query {
+    query("squeue", "squeue", &format!("-a -u {uid} -t PD -o %i|%u|%P|%t|%V|%r"))
+}
+
 pub fn nodes() -> Query {
     query("scontrol-node", "scontrol", "-a show node")
 }

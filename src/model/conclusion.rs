@@ -65,6 +65,8 @@ pub struct Attempt {
     /// What last kept it waiting, which is not why it ended.
     pub reason: Option<String>,
     pub failed_node: Option<String>,
+    /// When a snapshot last showed it.
+    pub last_seen: Option<Time>,
     pub origin: Origin,
 }
 
@@ -119,8 +121,6 @@ pub struct Job {
     pub restarts: Vec<Interruption>,
     pub killed: Option<Interruption>,
     pub first_submission: FirstSubmission,
-    /// When a snapshot last showed it; filled in only for jobs that have not ended.
-    pub last_seen: Option<Time>,
     /// Where the sources disagree, and other things that the reader should know.
     pub notes: Vec<Evidence>,
 }
@@ -315,6 +315,7 @@ pub struct ClusterStatus {
     /// Sources whose import was interrupted.
     pub unfinished: Vec<String>,
     pub last_collected: Option<Time>,
+    pub last_failed: Option<Time>,
 }
 
 impl ClusterStatus {

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::lines::Lines;
 use super::table::{Subject, Table, column_list};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,7 +24,27 @@ const SINFO_LETTERS: &str = "N=NODELIST n=HOSTNAMES t=STATE T=STATE E=REASON H=T
     c=CPUS m=MEMORY f=AVAIL_FEATURES D=NODES";
 
 impl CommandLine {
-    pub fn parse(line: &str) -> Option<CommandLine> {
+    /// Takes the command at the current line, with the lines that it was wrapped onto.
+    pub fn take(lines: &mut Lines) -> Option<CommandLine> {
+        let ((command, mut text), _) =
+            lines.take(|line| Some((CommandLine::parse(line)?, line.trim_end().to_owned())))?;
+        if !["sacct", "sacctmgr", "squeue", "sinfo"].contains(&command.program.as_str()) {
+            return Some(command);
+        }
+        loop {
+            let is_open = ["\\", "|", " grep", " -o", " --format"].iter().any(|end| text.ends_with(end));
+            let is_option =
+                |line: &str| line.trim_start_matches('-').starts_with(char::is_alphabetic) && line.starts_with('-');
+            let goes_on = |line: &&str| !line.is_empty() && (is_open || is_option(line) || line.starts_with("| grep"));
+            let Some(more) = lines.peek().map(str::trim).filter(goes_on).filter(|_| text.len() < 4096) else {
+                return CommandLine::parse(&text);
+            };
+            text = format!("{} {more}", text.trim_end_matches('\\'));
+            lines.advance(1);
+        }
+    }
+
+    fn parse(line: &str) -> Option<CommandLine> {
         static PROMPT: LazyLock<Regex> = pattern!(
             r"^ *(?:\([^ )]+\) ?)?(?:\[[^\]]{1,80}\] ?|[^ ]{1,40}@[^ ]{1,120}(?: [^ ]{1,80})? ?|[a-z0-9:~/._-]{1,80} ?)?[$#%>❯] *([A-Za-z./].*)$"
         );

@@ -6,12 +6,20 @@ pub struct Lines<'t> {
     first_number: u64,
 }
 
+/// Without the `> ` that mail programs put before each line of a reply.
+fn unquoted(mut line: &str) -> &str {
+    while let Some(rest) = line.strip_prefix('>') {
+        line = rest.strip_prefix(' ').unwrap_or(rest);
+    }
+    line
+}
+
 impl<'t> Lines<'t> {
     pub fn new(text: &'t str, first_number: u64) -> Self {
         let mut all = Vec::new();
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text.as_bytes()).chain((!text.ends_with('\n')).then_some(text.len())) {
-            all.push(text[start..end].trim_end_matches('\r'));
+            all.push(unquoted(text[start..end].trim_end_matches('\r')));
             start = end + 1;
         }
         Lines { all, next: 0, first_number }

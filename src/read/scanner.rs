@@ -99,7 +99,7 @@ pub fn scan(chunk: &Chunk, mut carry: Carry, sink: &mut Sink) -> Carry {
         if READERS.iter().any(|read| read(&mut lines, sink, carry.command.as_ref()).is_some()) {
             continue;
         }
-        if let Some(command) = CommandLine::parse(line) {
+        if let Some(command) = CommandLine::take(&mut lines) {
             // A comment inside a table looks like a root prompt, so only a known command or `$` ends the table.
             if let table @ Some(_) = command.table() {
                 carry.table = table.map(Arc::new);
@@ -107,7 +107,6 @@ pub fn scan(chunk: &Chunk, mut carry: Carry, sink: &mut Sink) -> Carry {
                 carry.table = None;
             }
             carry.command = Some(command);
-            lines.advance(1);
         } else if let Some(table) = Table::from_header(&mut lines, sink, carry.command.as_ref()) {
             carry.table = table.map(Arc::new);
         } else if let Some(table) = &carry.table {

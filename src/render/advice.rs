@@ -8,8 +8,12 @@ use crate::model::{Cause, Explanation, Family, Job, Scheduler, State, hostlist};
 /// A command in advice stands on a line of its own, after this.
 pub const COMMAND: &str = "\n  ";
 
-fn missing_evidence(job: &Job, scheduler: Scheduler) -> Option<String> {
-    let id = &job.label;
+fn missing_evidence(told: &Explanation) -> Option<String> {
+    let (job, scheduler, id) = (&told.job, told.cluster.scheduler, &told.job.label);
+    let fetch = |why: &str, command: String| match told.is_stored {
+        true => format!("{why}:{COMMAND}{command} | jobtrace import -"),
+        false => format!("{why}. Save this, and add the file to --from:{COMMAND}{command}"),
+    };
     let unrecorded =
         job.restart_count as usize > job.restarts.iter().filter(|restart| restart.attempt.is_some()).count();
     let is_vague = |cause| matches!(cause, Cause::Node | Cause::Requeued | Cause::Unknown);
@@ -17,13 +21,15 @@ fn missing_evidence(job: &Job, scheduler: Scheduler) -> Option<String> {
     match scheduler {
         Scheduler::Slurm if unrecorded || !job.count_is_exact && job.killed.is_none() => {
             let fields = "JobID,JobIDRaw,User,Submit,Eligible,Start,End,State,NodeList";
-            Some(format!("sacct hides earlier runs without -D. To fill the gaps:{COMMAND}sacct -D -X -P -j {} -o {fields} | jobtrace import -", job.number))
+            let why = if unrecorded { "sacct shows earlier runs only with -D" } else { "Other runs may be missing" };
+            Some(fetch(why, format!("sacct -D -X -P -j {} -o {fields}", job.number)))
         }
         Scheduler::Slurm => vague.map(|at| {
             let day = (at - crate::model::DAY).local(crate::model::Zone::UTC).date_naive();
-            format!("The nodes' events would give the exact cause:{COMMAND}sacctmgr -P show event Start={day} | jobtrace import -")
+            fetch("The nodes' events may give the exact cause", format!("sacctmgr -P show event Start={day}"))
         }),
-        Scheduler::Pbs => (unrecorded || vague.is_some()).then(|| format!("The server's and the mom's logs would say more:{COMMAND}tracejob -z -n 30 '{id}' | jobtrace import -")),
+        Scheduler::Pbs => (unrecorded || vague.is_some())
+            .then(|| fetch("The server's and the mom's logs would say more", format!("tracejob -z -n 30 '{id}'"))),
     }
 }
 
@@ -78,7 +84,7 @@ fn for_reruns(told: &Explanation) -> Option<String> {
     Some(match told.cluster.scheduler {
         Scheduler::Pbs => "Each rerun starts the script from the top. Checkpoint, or submit with qsub -r n to have it fail instead.".into(),
         Scheduler::Slurm if told.site_appends_output || job.details.appends_output == Some(true) => "Each restart reruns the script from the top. Checkpoint, or submit with --no-requeue.".into(),
-        Scheduler::Slurm => "Each restart reruns the script from the top and empties its output file. Use --open-mode=append, and checkpoint, or submit with --no-requeue.".into(),
+        Scheduler::Slurm => "Each restart reruns the script from the top and, without --open-mode=append, empties its output file. Checkpoint, or submit with --no-requeue.".into(),
     })
 }
 
@@ -121,8 +127,7 @@ pub fn advice(told: &Explanation) -> Vec<String> {
         .filter_map(|cause| for_cause(cause, scheduler))
         .unique()
         .take(2);
-    let evidence =
-        missing_evidence(job, scheduler).filter(|_| !told.is_live && (told.stuck.is_none() || job.restart_count > 0));
+    let evidence = missing_evidence(told).filter(|_| !told.is_live && (told.stuck.is_none() || job.restart_count > 0));
     remedies
         .chain(evidence)
         .chain(for_nodes(job, scheduler))

@@ -40,14 +40,20 @@ fn submitted(job: &Job) -> Option<Moment> {
     let whose = |number: u64| if number == job.number { "its array".into() } else { format!("job {number}") };
     match (job.first_submission.not_before, job.first_submission.not_after) {
         _ if first.ordinal == 0 => first.submit.map(|at| {
-            moment(Some(at), "submitted", job.user.as_ref().map_or(String::new(), |user| format!("by {user}")))
+            // A requeue resets Submit, and makes the job wait.
+            let may_be_a_requeue = !job.count_is_exact && first.reason.as_deref() == Some("BeginTime");
+            moment(
+                Some(at),
+                if may_be_a_requeue { "(re)queued" } else { "submitted" },
+                job.user.as_ref().map_or(String::new(), |user| format!("by {user}")),
+            )
         }),
         (Some((at, number)), _) if number == job.number => Some(moment(Some(at), "submitted", "with its array")),
         (Some((at, number)), _) => {
-            Some(moment(Some(at), "submitted", format!("at or after this time ({} was)", whose(number))))
+            Some(moment(Some(at), "submitted", format!("no earlier than this, when {} was submitted", whose(number))))
         }
         (None, Some((at, number))) => {
-            Some(moment(Some(at), "submitted", format!("at or before this time ({} was)", whose(number))))
+            Some(moment(Some(at), "submitted", format!("no later than this, when {} was submitted", whose(number))))
         }
         (None, None) => None,
     }

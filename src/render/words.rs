@@ -203,12 +203,14 @@ pub fn tally<'i>(restarts: impl IntoIterator<Item = &'i Interruption>) -> String
 
 /// The sentences after the headline.
 pub fn verdict(job: &Job) -> Vec<String> {
+    // Beside the reason why it waits, a bare "Cause" would be read as that of the wait.
+    let waits = job.last().state.is_some_and(State::is_waiting);
     let mut sentences = Vec::new();
     let known = job.restarts.iter().filter(|restart| restart.cause != Cause::Unknown).collect_vec();
     match known[..] {
-        [] if job.restart_count > 0 => sentences.push("Nothing on record says why.".into()),
+        [] if job.restart_count > 0 => sentences.push("Nothing on record says why it restarted.".into()),
         [] => {}
-        [only] if job.restart_count == 1 => sentences.push(format!("Cause: {}.", interruption(only))),
+        [only] if job.restart_count == 1 && !waits => sentences.push(format!("Cause: {}.", interruption(only))),
         [only] => sentences.push(format!("Restart {}: {}.", only.restart.unwrap_or(0), interruption(only))),
         _ if known.len() as u32 == job.restart_count
             && known.iter().map(|restart| interruption(restart)).all_equal() =>
@@ -345,10 +347,13 @@ pub fn gaps(status: &ClusterStatus) -> Vec<String> {
         (!is_slurm && !status.has(Topic::SchedulerLog), "No server or mom logs, so most reruns have no cause."),
         (!status.has(Topic::NodeSnapshot), "No node snapshot, so present node states are unknown."),
     ];
+    let failed = status.last_failed.filter(|at| Some(*at) > status.last_collected);
+    let failed = failed.map(|at| format!("The latest collection, at {}, failed.", at.plain(zone)));
     let unfinished =
         status.unfinished.iter().map(|source| format!("The import of {source} was interrupted: run it again."));
     holes
         .chain(missing.into_iter().filter(|(is_missing, _)| *is_missing).map(|(_, says)| says.to_owned()))
         .chain(unfinished)
+        .chain(failed)
         .collect()
 }

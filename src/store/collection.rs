@@ -5,6 +5,10 @@ use rusqlite::params;
 use super::{Placement, Result, Store, sql};
 use crate::model::{ClusterRef, Period, Time};
 
+fn outcome(succeeded: bool) -> &'static str {
+    if succeeded { "succeeded" } else { "failed" }
+}
+
 impl Store {
     /// The cluster that a collection fills, which exists even while it has no jobs.
     pub fn cluster_to_collect(&self, reference: &ClusterRef, placement: &Placement) -> Result<i64> {
@@ -23,12 +27,13 @@ impl Store {
         self.run("INSERT OR REPLACE INTO collection VALUES (?, ?, ?)", params![cluster, key, value]).map(drop)
     }
 
-    pub fn last_collection(&self, cluster: i64) -> Result<Option<Time>> {
-        Ok(self.collection_note(cluster, "succeeded")?.and_then(|seconds| seconds.parse().ok()).map(Time))
+    /// When a collection last succeeded, or last failed.
+    pub fn last_collection(&self, cluster: i64, succeeded: bool) -> Result<Option<Time>> {
+        Ok(self.collection_note(cluster, outcome(succeeded))?.and_then(|seconds| seconds.parse().ok()).map(Time))
     }
 
-    pub fn mark_collection_succeeded(&self, cluster: i64, at: Time) -> Result<()> {
-        self.set_collection_note(cluster, "succeeded", &at.0.to_string())
+    pub fn mark_collection(&self, cluster: i64, succeeded: bool, at: Time) -> Result<()> {
+        self.set_collection_note(cluster, outcome(succeeded), &at.0.to_string())
     }
 
     /// Merged, oldest first.

@@ -33,11 +33,12 @@ impl Store {
         self.run("UPDATE source SET pruned = 1 WHERE NOT pruned", []).map(drop)
     }
 
-    /// Removes what is known of nodes before a time, but not an outage that lasted beyond it.
+    /// Removes what is known of nodes before a time, but not an outage that lasted beyond it or hit a job that stays.
     pub fn remove_node_records_before(&self, cluster: i64, before: Time) -> Result<()> {
         let newest =
             "(SELECT max(at) FROM node_record other WHERE other.cluster = ?1 AND other.node = node_record.node)";
-        self.run(&format!("DELETE FROM node_record WHERE cluster = ?1 AND at > 0 AND ifnull(until, at) < ?2 AND (until IS NOT NULL OR at < {newest})"), params![cluster, before])?;
+        let explains_a_job = "EXISTS (SELECT 1 FROM hit WHERE hit.cluster = ?1 AND hit.at BETWEEN node_record.at - 60 AND node_record.at + 60)";
+        self.run(&format!("DELETE FROM node_record WHERE cluster = ?1 AND at > 0 AND ifnull(until, at) < ?2 AND (until IS NOT NULL OR at < {newest}) AND NOT {explains_a_job}"), params![cluster, before])?;
         self.run("DELETE FROM coverage WHERE cluster = ? AND last_at < ?", params![cluster, before])?;
         self.run("UPDATE coverage SET first_at = ?2 WHERE cluster = ?1 AND first_at < ?2", params![cluster, before])?;
         // Collection must not fetch it all again.

@@ -64,6 +64,7 @@ fn imported_files_are_not_mixed_with_live_data_unasked() {
         [site.job("7")["state"].take(), site.json("explain 7 --live")["state"].take()],
         ["COMPLETED", "NODE_FAIL"]
     );
+    site.run("explain 8").exits(1).says("add --live");
 }
 
 #[test]
@@ -178,4 +179,23 @@ fn the_cron_line_runs_from_an_empty_environment_whatever_the_paths() {
         .exits(0)
         .says("1 new incident");
     assert!(site.path("it's 100% $odd/db").exists());
+}
+
+#[test]
+fn with_slurmdbd_down_the_controller_still_answers() {
+    let site = slurm("");
+    stand_in(&site, "sacct", "echo 'sacct: error: Problem talking to the database' >&2; exit 1");
+    stand_in(
+        &site,
+        "scontrol",
+        r#"[ "$3" = job ] && echo 'JobId=7 JobName=a UserId=u(1) JobState=PENDING Reason=JobHeldUser'; true"#,
+    );
+    site.run("explain 7").exits(0).says("user hold").says("Earlier runs are not visible");
+}
+
+#[test]
+fn status_tells_of_a_failed_collection() {
+    let site = slurm("exit 1");
+    site.run("collect --since 1h").exits(1);
+    site.run("status").says("The latest collection").says("failed");
 }

@@ -226,3 +226,15 @@ fn a_database_path_is_only_a_path_and_has_one_lock() {
     assert!(!site.path("link.lock").exists());
     assert_eq!(site.path("db.lock").metadata().unwrap().mode() & 0o777, 0o660);
 }
+
+#[test]
+fn prune_keeps_the_node_events_that_explain_a_job_that_stays() {
+    let events = "NodeName|TimeStart|TimeEnd|State|Reason\nn1|@09:00|@09:30|DOWN*|Not responding\nn2|@07:00|@07:30|DOWN*|Not responding\n";
+    let site = Site::with(&format!(
+        "JobID|Submit|Start|End|State|NodeList\n7|@08:00|@08:01|@09:00|NODE_FAIL|n1\n7|@09:00|@09:03|Unknown|RUNNING|n3\n{events}"
+    ));
+    site.run("prune --before 2026-03-02 --yes").exits(0);
+    assert_eq!(site.column("incidents", "nodes"), [serde_json::json!(["n1"])]);
+    assert_eq!(site.job("7")["restarts"][0]["cause"], "node.unresponsive");
+    site.run("prune --user nobody").exits(0).says("nothing to remove");
+}

@@ -196,3 +196,23 @@ fn letter_case_and_ruled_lines_change_nothing() {
     let job = "JobId=5 JobName=a UserId=u(1) QOS=q JobState=PENDING Reason=QOSGrpCpuLimit\n\n";
     Site::with(&format!("{job}NAME|GRP TRES\nq|cpu=4\n")).run("explain 5").says("(cpu=4)");
 }
+
+#[test]
+fn a_paste_survives_being_quoted_and_wrapped_by_a_mail_program() {
+    let ticket = std::fs::read_to_string(project("sample-data/ticket.txt")).unwrap();
+    for width in [64, 72, 78, 100] {
+        let options = textwrap::Options::new(width).initial_indent("> > ").subsequent_indent("> > ").break_words(false);
+        let mailed = textwrap::fill(&ticket, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+        assert_eq!(imported(mailed).answers(), imported(&ticket).answers(), "{width}");
+    }
+}
+
+#[test]
+fn the_job_id_may_follow_the_files() {
+    let ticket = project("sample-data/ticket.txt");
+    Site::new()
+        .run(&format!("explain --from '{ticket}' 880412"))
+        .exits(0)
+        .says("34 times")
+        .says("add the file to --from");
+}

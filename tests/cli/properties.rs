@@ -79,3 +79,18 @@ fn more_evidence_never_lowers_a_count_that_was_right() {
         }
     }
 }
+
+/// A database in memory is worked through on one thread, and one on disk on several.
+#[test]
+fn several_threads_conclude_what_one_does() {
+    let site = Site::new();
+    site.write("dump", dump(Format::Parsable, simulated(3, 40_000))).run("import dump").exits(0);
+    let restarted = site.json("jobs --restarted");
+    let all = site.json("jobs");
+    let in_full_list: Vec<_> =
+        all.as_array().unwrap().iter().filter(|job| job["restart_count"] != 0).cloned().collect();
+    assert!(in_full_list.len() > 600, "{}", in_full_list.len());
+    assert_eq!(restarted.as_array().unwrap(), &in_full_list);
+    let on_one_thread = site.json("explain --from dump");
+    assert!(on_one_thread.as_array().unwrap().iter().all(|job| in_full_list.contains(job)));
+}

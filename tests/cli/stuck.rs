@@ -143,3 +143,29 @@ fn faults_in_a_slurm_cluster() {
         ["rerun_erases_output", "restart_loop"]
     );
 }
+
+#[test]
+fn without_an_id_the_killed_and_the_stuck_are_listed_too() {
+    let site = Site::with(
+        "JobID|End|State|NodeList\n1|@09:00|NODE_FAIL|n1\n\nJobId=2 JobName=a UserId=u(1) JobState=PENDING Reason=JobHeldUser\n",
+    );
+    site.run("explain --from in.txt").exits(0).says("1 n1 failed").says("It has a user hold");
+}
+
+#[test]
+fn a_dependency_points_to_the_other_job_and_promises_nothing() {
+    let told = Site::with(
+        "JobId=7 JobName=a UserId=u(1) JobState=PENDING Reason=Dependency Dependency=afterok:4(unfulfilled)\n",
+    )
+    .job("7");
+    assert_eq!(told["stuck"]["waiting_helps"], json!(null));
+    assert!(told["advice"].to_string().contains("jobtrace explain 4"));
+}
+
+#[test]
+fn a_waiting_job_needs_the_nodes_that_its_tasks_fill() {
+    let job = "JobId=7 JobName=a UserId=u(1) JobState=PENDING Reason=PartitionConfig NumNodes=5 TRES=cpu=40,node=1\n";
+    Site::with(&format!("{job}NodeName=n1 CPUTot=8 State=IDLE\nNodeName=n2 CPUTot=8 State=IDLE\n"))
+        .run("explain 7")
+        .says("2 nodes in the cluster (the job needs 5) <- too few");
+}

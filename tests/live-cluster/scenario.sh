@@ -18,6 +18,7 @@ expect 'their own recent restarts' "$(as u1 jobtrace explain --json | jq -c 'map
 expect 'live answers write nothing' "$(find /srv/u1 -mindepth 1 -not -name 'slurm-*.out')" ''
 pinned=$(as u1 sbatch --parsable --nodelist=n1 --wrap true)
 expect 'a job tied to the dead node is stuck on it' "$(as u1 jobtrace explain "$pinned" --json | jq -c '.stuck | [.cause, .nodes]')" '["node_unhealthy",["n1"]]'
+expect 'and is listed without its id' "$(as u1 jobtrace explain | grep -c "^$pinned .*node_unhealthy")" 1
 expect 'the digest names the node and the owners' "$(nightly collect | tr -d '\n' | grep -c 'on n1.*u1, *u2')" 1
 
 kill "$slurmdbd"
@@ -25,6 +26,7 @@ wait "$slurmdbd" || true
 scontrol requeue "$job"
 as u2 sbatch --hold --wrap true >/dev/null
 expect 'a collection during the outage fails' "$(nightly collect >/dev/null || echo $?)" 1
+expect 'the controller alone still answers' "$(as u1 jobtrace explain "$pinned" --json | jq .stuck.cause)" '"node_unhealthy"'
 expect 'explain falls back to the database' "$(nightly explain "$job" --json | jq '.restarts[0].cause')" '"node.unresponsive"'
 eventually job_shows "$job" JobState=RUNNING
 start_slurmdbd

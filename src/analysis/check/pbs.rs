@@ -121,7 +121,7 @@ fn maxnode_not_enforced(survey: &Survey) -> Result<Option<Finding>> {
 fn maxproc_not_enforced(survey: &Survey) -> Result<Option<Finding>> {
     let settings = &survey.site.settings;
     // Accounting that merely stops before a job's end does not show that the jobs ran together.
-    let running = survey.running().filter(|job| job.last_seen.is_some() || job.details != Default::default());
+    let running = survey.running().filter(|job| job.last().last_seen.is_some() || job.details != Default::default());
     let in_use = running
         .filter_map(|job| Some((job.user.as_deref()?, u64::from(job.last().resources.cpus))))
         .into_grouping_map()

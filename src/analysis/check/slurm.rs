@@ -46,7 +46,7 @@ fn runaway_rows(survey: &Survey) -> Result<Option<Finding>> {
         let due = job.last().start? + i64::from(job.time_limit?) + DAY;
         let line = survey.cite_job(job, "is still RUNNING in accounting, over a day past its time limit");
         // Only the dump that shows the row can say how late it still ran; a newer one may just not have asked.
-        (job.last_seen < Some(due) && is_accounting(&line.source)?.to > due).then_some(line)
+        (job.last().last_seen < Some(due) && is_accounting(&line.source)?.to > due).then_some(line)
     });
     finding(
         "runaway_jobs",

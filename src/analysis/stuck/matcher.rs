@@ -254,6 +254,13 @@ impl Wait<'_> {
                 }
             };
         }
+        // Among a few of the nodes, the requirement that none of them meets is not the answer.
+        if is_partial
+            && matches!(outcome, Outcome::Unhealthy(_))
+            && narrowing.last().is_some_and(|step| step.requirement != "in service")
+        {
+            narrowing.clear();
+        }
         let wanted = self
             .details
             .features
@@ -326,9 +333,14 @@ impl Wait<'_> {
     fn repairs(&self, sick: &[NodeStatus]) -> Vec<String> {
         let list = hostlist::compress(&sick.iter().map(|node| &node.name).collect_vec());
         if self.engine.cluster.scheduler == Scheduler::Slurm {
+            let instead = if self.details.required_nodes.is_some() {
+                "without tying it to that node"
+            } else {
+                "with a request that other nodes can meet"
+            };
             return vec![
                 format!("An administrator must repair the node, then: scontrol update NodeName={list} State=RESUME"),
-                "Or submit the job again without tying it to that node.".into(),
+                format!("Or submit the job again {instead}."),
             ];
         }
         let repair = match sick.iter().find_map(NodeStatus::error_message) {

@@ -14,8 +14,8 @@ use super::conclude::snapshots;
 use super::engine::Engine;
 use super::node_status::NodeStatus;
 use crate::model::{
-    Confidence, Details, Evidence, Job, Scheduler, Scope, Seen, Setting, Settings, State, Stuck, StuckCause, Time,
-    hostlist,
+    Confidence, Details, Evidence, Job, JobId, Scheduler, Scope, Seen, Setting, Settings, State, Stuck, StuckCause,
+    Time, hostlist,
 };
 use crate::store::Result;
 
@@ -82,6 +82,21 @@ impl Wait<'_> {
             waiting_helps,
             as_of: self.as_of,
         }
+    }
+
+    /// Whether waiting helps depends on the other job, which may be stuck itself.
+    fn on_dependency(&self) -> Stuck {
+        let dependency = self.details.dependency.as_deref();
+        let other = dependency.and_then(|text| text.split_once(':')?.1.split([':', ',', '?', '(', '+', '@']).next());
+        let remedy = match other.filter(|other| JobId::typed(other).is_some()) {
+            Some(other) => format!(
+                "It starts once that job ends as required. To see how that one stands: jobtrace explain {other}"
+            ),
+            None => "It starts once that job ends as required.".into(),
+        };
+        let says =
+            dependency.map_or("It waits for another job".into(), |text| format!("It waits for another job ({text})"));
+        self.verdict(StuckCause::Held, says, &[&remedy]).waiting_helps(None)
     }
 
     fn cite_setting(&self, setting: &Setting, says: impl Into<String>) -> Evidence {

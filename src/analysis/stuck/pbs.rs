@@ -107,13 +107,7 @@ fn server_hold(wait: &Wait) -> Option<Stuck> {
     let (letters, line) = hold.unzip();
     let verdict = match (&wait.details.dependency, letters.as_deref()) {
         // A dependency is a system hold, so any other stands beside it.
-        (Some(dependency), None | Some("s")) => wait
-            .verdict(
-                StuckCause::Held,
-                format!("It waits for another job: {dependency}"),
-                &["It starts once that job ends as required."],
-            )
-            .waiting_helps(Some(true)),
+        (Some(_), None | Some("s")) => wait.on_dependency(),
         (None, Some("u")) | (Some(_), Some("u" | "us")) => {
             wait.verdict(StuckCause::Held, "Its owner holds it", &["Release it: qrls JOB"])
         }

@@ -9,7 +9,7 @@ use crate::model::{Kind, Scope, State, Stuck, Time, hostlist};
 
 const RELEASE: &str = "Release it: scontrol release JOB";
 const ADMIN_RELEASE: &str = "An administrator must release it: scontrol release JOB";
-const CHANGE: &str = "Change the request with scontrol update JobId=JOB, or submit it again.";
+const CHANGE: &str = "Cancel it, and submit it again with a request that is allowed, or to another partition.";
 
 /// The start of a reason, in lower case and without spaces; its cause; what it means; and what to do.
 const REASONS: &[(&str, StuckCause, &str, &str)] = &[
@@ -33,7 +33,6 @@ const REASONS: &[(&str, StuckCause, &str, &str)] = &[
         "A job that it depends on did not end as required",
         "Cancel it, or drop the dependency: scontrol update JobId=JOB Dependency=",
     ),
-    ("dependency", Held, "It waits for another job", "It starts once that job ends as required."),
     (
         "partitiondown",
         Held,
@@ -46,7 +45,12 @@ const REASONS: &[(&str, StuckCause, &str, &str)] = &[
         "Its partition is inactive",
         "An administrator must bring the partition up, or move the job: scontrol update JobId=JOB Partition=OTHER",
     ),
-    ("partitiontimelimit", NeverSatisfiable, "Its time limit is longer than its partition allows", CHANGE),
+    (
+        "partitiontimelimit",
+        NeverSatisfiable,
+        "Its time limit is longer than its partition allows",
+        "Shorten it: scontrol update JobId=JOB TimeLimit=HH:MM:SS",
+    ),
     ("partitionnodelimit", NeverSatisfiable, "Its node count is outside what its partition allows", CHANGE),
     ("partitionconfig", NeverSatisfiable, "It asks for more than its partition has", CHANGE),
     ("badconstraints", NeverSatisfiable, "No nodes meet its constraints", CHANGE),
@@ -108,6 +112,7 @@ pub fn diagnose(wait: &Wait) -> Stuck {
         _ if key.starts_with("reqnodenotavail") => {
             from_nodes.unwrap_or_else(|| nodes_not_available(wait, reason, &found.outcome))
         }
+        (_, None) if key.starts_with("dependency") => wait.on_dependency(),
         // A required node that is down outranks whatever else the job would only wait for.
         (_, Some((_, Waiting, ..)) | None) if unhealthy.is_some() => unhealthy.unwrap_or_else(|| unknown(wait)),
         (_, Some((start, cause, says, remedy))) => {
@@ -118,7 +123,11 @@ pub fn diagnose(wait: &Wait) -> Stuck {
         }
         _ => unknown(wait),
     };
-    if matches!(stuck.cause, NodeUnhealthy | Waiting) || key.contains("constraints") || key == "partitionconfig" {
+    if matches!(stuck.cause, NodeUnhealthy | Waiting)
+        || key.contains("constraints")
+        || key == "partitionconfig"
+        || key == "partitionnodelimit"
+    {
         stuck.narrowing = found.narrowing;
     }
     let line = stating.filter(|_| !reason.is_empty()).map(|seen| {
@@ -150,9 +159,20 @@ fn with_particulars(wait: &Wait, reason: &str, mut stuck: Stuck) -> Stuck {
             wait.cite_setting(setting, format!("partition {} has {label}={}", setting.name, setting.value))
         })
     };
+    let last = wait.job.last();
+    let delay = last.eligible.zip(last.submit).map(|(eligible, submit)| eligible - submit);
+    if reason == "begintime"
+        && wait.job.restart_count > 0
+        && wait.details.is_cron.is_none()
+        && delay.is_some_and(|delay| delay <= 600)
+    {
+        stuck.says = "It is in the short pause that Slurm puts after a requeue".into();
+    }
     let (particular, line) = match reason {
-        "dependency" | "dependencynever" => (wait.details.dependency.clone(), None),
-        "begintime" => (wait.job.last().eligible.map(|at| at.plain(wait.engine.cluster.zone)), None),
+        "dependencynever" => (wait.details.dependency.clone(), None),
+        "begintime" => {
+            (last.eligible.map(|at| format!("it may start at {}", at.plain(wait.engine.cluster.zone))), None)
+        }
         "badconstraints" | "constraints" => (wait.details.features.clone(), None),
         "reservation" | "reservationdeleted" | "reservationinvalid" => (wait.details.reservation.clone(), None),
         "partitiontimelimit" => (
@@ -160,10 +180,10 @@ fn with_particulars(wait: &Wait, reason: &str, mut stuck: Stuck) -> Stuck {
             of_partition("maxtime", "MaxTime"),
         ),
         "partitionnodelimit" => (
-            wait.queue("maxnodes").map(|setting| {
+            wait.queue("maxnodes").filter(|setting| setting.value != "UNLIMITED").map(|setting| {
                 format!("it asks for {}, of at most {}", wait.job.last().resources.nodes, setting.value)
             }),
-            of_partition("maxnodes", "MaxNodes"),
+            of_partition("maxnodes", "MaxNodes").filter(|line| !line.says.ends_with("UNLIMITED")),
         ),
         "partitiondown" | "partitioninactive" => (wait.job.partition.clone(), of_partition("state", "State")),
         "launchfailed" => {
@@ -173,8 +193,8 @@ fn with_particulars(wait: &Wait, reason: &str, mut stuck: Stuck) -> Stuck {
     };
     stuck.says.extend(particular.map(|particular| format!(" ({particular})")));
     match reason {
-        "dependency" => stuck.waiting_helps(Some(true)),
         "constraints" => stuck.waiting_helps(None),
+        "nodesrequired" if !wait.site.lists_all_nodes() => stuck.waiting_helps(None),
         _ => stuck,
     }
     .citing(line)

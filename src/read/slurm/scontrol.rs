@@ -138,6 +138,7 @@ fn job(fields: &KeyValues, at: Option<Time>, line: u64, sink: &mut Sink) -> Resu
     let number = |key| fields.raw(key).split('-').next().map_or(0, Resources::count);
     let counted = Resources { cpus: number("NumCPUs"), nodes: number("NumNodes"), ..Resources::default() };
     let tres = ["AllocTRES", "TRES", "ReqTRES"].into_iter().map(|key| fields.get(key)).find(|tres| !tres.is_empty());
+    let listed = Resources::from_tres(tres.unwrap_or(""));
     let details = Details {
         features: owned(fields.raw("Features")),
         required_nodes: owned(fields.raw("ReqNodeList")),
@@ -169,7 +170,8 @@ fn job(fields: &KeyValues, at: Option<Time>, line: u64, sink: &mut Sink) -> Resu
         restarts: fields.raw("Restarts").parse().ok(),
         exit: values::exit(fields.raw("ExitCode")),
         limit: values::duration(fields.raw("TimeLimit")),
-        resources: Resources::from_tres(tres.unwrap_or("")).or(counted),
+        // While a job waits, its TRES can show one node where its tasks need several.
+        resources: Resources { nodes: listed.nodes.max(counted.nodes), ..listed.or(counted) },
         details: &details,
         ..identity(fields)?
     };

@@ -25,6 +25,10 @@ pub fn words(line: &str) -> Vec<Range<usize>> {
     line.split_ascii_whitespace().map(|word| offset(word)..offset(word) + word.len()).collect()
 }
 
+pub fn fills_every_column(text: &str, columns: &[Column]) -> bool {
+    align(text, &words(text), columns, Pieces::Words).is_some()
+}
+
 pub fn is_rule(line: &str) -> bool {
     line.contains("--") && line.bytes().all(|byte| byte == b'-' || byte == b' ')
 }

@@ -4,12 +4,14 @@ mod align;
 mod columns;
 mod header;
 mod layout;
+mod mend;
 
 use std::sync::Arc;
 
 pub use columns::{Column, Subject, plain};
 pub use header::{column_list, names_a_table};
 pub use layout::is_rule;
+pub use mend::Mending;
 use strum::EnumCount;
 
 use super::lines::Lines;
@@ -17,9 +19,6 @@ use super::sink::Sink;
 use super::{slurm, values};
 use crate::model::{JobId, State};
 use layout::Layout;
-
-/// The most lines that one value is taken to span: a long script in `sbatch --wrap`.
-const MAX_ROW_LINES: usize = 100;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
@@ -47,12 +46,6 @@ impl<'r> Row<'r> {
     pub fn get(&self, column: Column) -> &'r str {
         values::present(self.raw(column))
     }
-}
-
-#[derive(PartialEq)]
-pub enum Mending {
-    Done,
-    NeedsMoreLines,
 }
 
 /// Whether a line outside any table holds a job state and a time or an id, as rows do and prose does not.
@@ -151,76 +144,15 @@ impl Table {
         while let Some(line) = lines.peek().filter(|line| !line.is_empty() && !is_rule(line)) {
             let number = lines.number();
             if !(self.layout.split(line, &self.columns, &mut cells) && self.convert(&cells, number, sink).is_ok()) {
+                // The first part of a wrapped row can pass for a row with empty cells.
+                let is_full = |text: &str| layout::fills_every_column(text, &self.columns);
+                if self.join_wrapped(lines, sink, |joined| !is_full(line) && is_full(joined)).is_some() {
+                    continue;
+                }
                 let Some(cells) = self.fit(&self.layout, line) else { return };
                 self.convert_fitted(&cells, number, sink);
             }
             lines.advance(1);
         }
-    }
-
-    /// Deals with a line that is no row by itself: the start of one with a line break in it, a damaged one, or prose.
-    pub fn mend(&self, lines: &mut Lines, sink: &mut Sink, is_last_chunk: bool) -> Mending {
-        let (number, Some(first)) = (lines.number(), lines.peek()) else { return Mending::Done };
-        let first_cell = match &self.layout {
-            Layout::Delimited { delimiter, .. } => {
-                first.split_once(delimiter.as_str()).map(|(cell, _)| cell.trim().trim_matches('"'))
-            }
-            _ => first.split_whitespace().next(),
-        };
-        let starts_a_row = first_cell.zip(self.columns.first()).is_some_and(|(cell, column)| column.fits(cell));
-        if starts_a_row && matches!(self.layout, Layout::Delimited { .. } | Layout::Fixed(_)) {
-            let mut text = first.to_owned();
-            for (index, next) in lines.rest().iter().enumerate().skip(1).take(MAX_ROW_LINES) {
-                if self.fit(&self.layout, next).is_some() {
-                    break;
-                }
-                text = text + "\n" + next;
-                if let Some(cells) = self.fit(&self.layout, &text) {
-                    self.convert_fitted(&cells, number, sink);
-                    lines.advance(index + 1);
-                    return Mending::Done;
-                }
-                if index + 1 == lines.rest().len() && !is_last_chunk {
-                    return Mending::NeedsMoreLines;
-                }
-            }
-            if lines.rest().len() == 1 && !is_last_chunk {
-                return Mending::NeedsMoreLines;
-            }
-        }
-        if let Some(reason) = self.damage(first, starts_a_row) {
-            sink.skip(number, reason);
-        }
-        lines.advance(1);
-        Mending::Done
-    }
-
-    /// What is wrong with the line, if it was meant as a row.
-    fn damage(&self, line: &str, starts_a_row: bool) -> Option<String> {
-        let cells: Vec<_> = match &self.layout {
-            Layout::Delimited { delimiter, .. } => line.split(delimiter.as_str()).map(str::trim).collect(),
-            _ => line.split_whitespace().collect(),
-        };
-        let is_delimited = matches!(self.layout, Layout::Delimited { .. });
-        let starts_with_id = matches!(self.columns.first(), Some(Column::JobId | Column::RawId)) && starts_a_row;
-        let ends_in_free_text = self.columns.last().is_some_and(|column| column.is_free_text());
-        let mostly_there = cells.len() > 2
-            && cells.len() * 2 > self.columns.len()
-            && cells.iter().any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
-        let has_a_time = cells.iter().any(|cell| cell.len() == 19 && cell.contains('T'));
-        let was_a_row = looks_like_a_row(line)
-            || if is_delimited {
-                starts_with_id || (mostly_there && !ends_in_free_text) || cells.len() > 8 && mostly_there
-            } else {
-                starts_with_id && has_a_time && line.is_ascii()
-            };
-        if !was_a_row {
-            return None;
-        }
-        let misfit = self.columns.iter().zip(&self.names).zip(&cells).find(|((column, _), cell)| !column.fits(cell));
-        Some(match misfit.filter(|_| cells.len() == self.columns.len()) {
-            Some(((_, name), cell)) => format!("{name} cannot be {:?}", cell.chars().take(60).collect::<String>()),
-            None => format!("the row has {} values, which do not fit the {} columns", cells.len(), self.columns.len()),
-        })
     }
 }

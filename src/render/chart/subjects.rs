@@ -7,7 +7,7 @@ use super::Chart;
 use super::axis::{round_down, step};
 use super::layout::{Bar, Lane, Paint};
 use crate::model::{
-    Attempt, Explanation, Family, Hit, Incident, IncidentStory, Job, NodeLine, Period, State, Time, Zone,
+    Attempt, Explanation, Family, Hit, Incident, IncidentStory, Interruption, Job, NodeLine, Period, State, Time, Zone,
 };
 use crate::render::words;
 
@@ -29,7 +29,7 @@ const UNINTERRUPTED: Paint = (RGBColor(0, 114, 178), "not interrupted");
 const WAITING: Paint = (RGBColor(208, 213, 219), "waiting");
 const NODE_DOWN: Paint = (RGBColor(32, 36, 40), "node down");
 
-fn ending(job: &Job, index: usize) -> Option<&crate::model::Interruption> {
+fn ending(job: &Job, index: usize) -> Option<&Interruption> {
     let restart =
         job.restarts.binary_search_by_key(&Some(job.attempts[index].ordinal + 1), |restart| restart.restart).ok();
     restart.map(|found| &job.restarts[found]).or(job.killed.as_ref().filter(|_| index + 1 == job.attempts.len()))
@@ -37,9 +37,12 @@ fn ending(job: &Job, index: usize) -> Option<&crate::model::Interruption> {
 
 /// An attempt's wait and run. One that has not ended is drawn up to `horizon`.
 fn bars(job: &Job, index: usize, horizon: Time) -> impl Iterator<Item = Bar> {
-    let Attempt { submit, start, end, .. } = job.attempts[index];
+    let Attempt { ordinal, submit, start, end, last_seen, .. } = job.attempts[index];
     let next = job.attempts.get(index + 1);
-    let end = end.or(next.and_then(|next| next.submit.or(next.start))).unwrap_or(horizon);
+    // With runs missing before the next, it is drawn only as far as it is known to have gone.
+    let until_next = next
+        .and_then(|next| if next.ordinal == ordinal + 1 { next.submit.or(next.start) } else { last_seen.or(start) });
+    let end = end.or(until_next).unwrap_or(horizon);
     let own = ending(job, index)
         .map(|told| paint(told.cause.family()))
         .or(next.map(|_| paint(Family::Unknown)))
@@ -57,7 +60,8 @@ fn span(times: impl Iterator<Item = Time>) -> Option<Period> {
 
 pub fn job(told: &Explanation) -> Option<Chart> {
     let job = &told.job;
-    let period = span(job.times())?;
+    let last_seen = job.last().last_seen.filter(|_| job.last().end.is_none());
+    let period = span(job.times().chain(last_seen))?;
     let attempt_lane = |(index, attempt): (usize, &Attempt)| {
         let length = attempt.start.zip(attempt.end).map(|(start, end)| words::duration(end - start));
         let has_successor = index + 1 < job.attempts.len() && !attempt.state.is_some_and(State::has_ended);
@@ -73,7 +77,17 @@ pub fn job(told: &Explanation) -> Option<Chart> {
         }
     };
     let lanes = if job.attempts.len() <= MOST_LANES {
-        job.attempts.iter().enumerate().map(attempt_lane).collect_vec()
+        let hidden_lane = |told: &Interruption| {
+            let (number, at) = told.restart.zip(told.at).filter(|_| told.attempt.is_none())?;
+            let bars = vec![Bar { period: Period::around(at, 0), paint: paint(told.cause.family()) }];
+            Some((
+                number,
+                Lane { label: format!("run {number}"), bars, note: format!("ended: {}", words::interruption(told)) },
+            ))
+        };
+        let recorded = job.attempts.iter().enumerate().map(|own| (own.1.ordinal + 1, attempt_lane(own)));
+        let all = recorded.chain(job.restarts.iter().filter_map(hidden_lane));
+        all.sorted_by_key(|(number, _)| *number).map(|(_, lane)| lane).collect_vec()
     } else {
         let runs = (0..job.attempts.len())
             .flat_map(|index| bars(job, index, period.to))
@@ -88,16 +102,18 @@ pub fn job(told: &Explanation) -> Option<Chart> {
     };
     let unrecorded = (job.last().ordinal as usize + 1).saturating_sub(job.attempts.len());
     let footnote = if unrecorded > 0 {
-        format!("{} not on record.", words::count(unrecorded, "other run"))
+        format!("No start is on record for {}.", words::count(unrecorded, "run"))
     } else {
         String::new()
     };
-    let title = format!(
-        "Job {}: {}{}",
-        job.label,
-        if job.count_is_exact { "" } else { "at least " },
-        words::count(job.restart_count, "restart")
-    );
+    let summary = match (&told.stuck, job.restart_count) {
+        (Some(stuck), 0) => stuck.says.clone(),
+        (None, 0) => "no restart on record".into(),
+        (_, count) => {
+            format!("{}{}", if job.count_is_exact { "" } else { "at least " }, words::count(count, "restart"))
+        }
+    };
+    let title = format!("Job {}: {summary}", job.label);
     Some(Chart::lanes(&title, told.cluster.zone, period, &lanes, None, &footnote))
 }
 

@@ -93,8 +93,8 @@ impl Site {
             p.lead { (words::incident_sentence(story)) }
             @if !story.patterns.is_empty() { ul { @for pattern in story.patterns.iter().take(12) { li { (words::pattern(pattern)) } } } }
             (figures(&[
-                (words::grouped(incident.requeued.len() as u64), "jobs requeued"),
-                (words::grouped(incident.killed.len() as u64), "jobs killed"),
+                (words::grouped(incident.requeued.len() as u64), "requeued"),
+                (words::grouped(incident.killed.len() as u64), "killed"),
                 (words::known_amount(incident.loss.cpu_hours), "CPU-hours lost, at most"),
                 (words::known_amount(incident.loss.gpu_hours), "GPU-hours lost, at most"),
             ]))
