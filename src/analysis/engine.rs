@@ -59,10 +59,10 @@ impl<'s> Engine<'s> {
         mut take: impl FnMut(R) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let (mut parts, cluster) = (parts, &self.cluster);
-        let Some(path) = self.store.path().filter(|_| parts.len() > 1) else {
+        let Some(reopen) = self.store.reopener().filter(|_| parts.len() > 1) else {
             return parts.try_for_each(|part| take(work(self, part)?));
         };
-        let apart = |part| work(&Engine::new(&Store::open_again(path)?, cluster.clone()), part);
+        let apart = |part| work(&Engine::new(&reopen()?, cluster.clone()), part);
         pipeline(IN_FLIGHT, &mut (), |_| Ok(parts.next()), apart, |_, result| take(result?))
     }
 

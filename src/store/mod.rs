@@ -94,7 +94,7 @@ pub struct Store {
     path: Option<PathBuf>,
     recent_blocks: RefCell<Vec<std::rc::Rc<Block>>>,
     /// Held by the one process that may write. SQLite's own lock is let go at every commit.
-    _writer_lock: Option<File>,
+    writer_lock: Option<File>,
 }
 
 fn private_file(path: &Path) -> std::io::Result<File> {
@@ -136,7 +136,7 @@ impl Store {
         // Otherwise a query on a partial index, or with a LIMIT, is planned anew for each set of values.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         db.set_prepared_statement_cache_capacity(64);
-        Ok(Store { db, path: path.map(Path::to_owned), recent_blocks: RefCell::default(), _writer_lock: None })
+        Ok(Store { db, path: path.map(Path::to_owned), recent_blocks: RefCell::default(), writer_lock: None })
     }
 
     pub fn in_memory() -> Result<Store> {
@@ -151,14 +151,18 @@ impl Store {
         Store::new(Connection::open_with_flags(path.canonicalize()?, flags)?, Some(path))
     }
 
-    /// One more connection to a database that is open, for a short task on another thread. It sees only what is
-    /// committed, and holds up commits until it is dropped.
-    pub fn open_again(path: &Path) -> Result<Store> {
-        // No look at the header: closing a file gives up every lock that this process holds on it.
-        let store = Store::connect(path)?;
-        // Outside a transaction, every query locks and unlocks the file.
-        store.db.execute_batch("BEGIN")?;
-        Ok(store)
+    /// Lets other threads connect to this database, unless it is in memory. They see only what is committed.
+    pub fn reopener(&self) -> Option<impl Fn() -> Result<Store> + Sync> {
+        let (path, is_the_writer) = (self.path()?, self.writer_lock.is_some());
+        Some(move || {
+            // No look at the header: closing a file gives up every lock that this process holds on it.
+            let store = Store::connect(path)?;
+            // One transaction saves a lock for each query, but overlapping ones would starve another process's commit.
+            if is_the_writer {
+                store.db.execute_batch("BEGIN")?;
+            }
+            Ok(store)
+        })
     }
 
     pub fn open_to_read(path: &Path) -> Result<Store> {
@@ -187,7 +191,7 @@ impl Store {
             Err(fs::TryLockError::WouldBlock) => return Ok(None),
             locked => locked.map_err(std::io::Error::from)?,
         }
-        store._writer_lock = Some(lock);
+        store.writer_lock = Some(lock);
         // The default rollback journal stays, since WAL is unsafe on NFS. Without spills, readers wait only for commits.
         store.db.execute_batch("PRAGMA page_size = 8192; PRAGMA cache_size = -8000; PRAGMA cache_spill = OFF")?;
         store.migrate(store.format()?)?;

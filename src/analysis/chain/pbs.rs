@@ -157,6 +157,17 @@ fn settle<'a>(run: &mut Run<'a>, shared: &Record<'a>, is_last: bool) {
     run.facts = own.fold(facts, |facts, own| facts.filled_from(&own)).filled_from(shared);
 }
 
+/// The run that an end or deletion is about, unless it came while the job waited again.
+fn ended_run(runs: &[Run], ending: &Seen) -> Option<usize> {
+    let launched = &runs[..=runs.iter().rposition(|run| run.facts.start.is_some())?];
+    let latest = if ending.kind == Kind::Ended { ending.start.map(|start| start + 1) } else { ending.at };
+    let index = launched.partition_point(|run| run.facts.start <= latest).checked_sub(1)?;
+    // An E record repeats the last start even when the job was deleted later.
+    let was_over = runs[index].seen.iter().any(|seen| ends_in_requeue(seen) && seen.at <= ending.at);
+    let ran_again = launched[launched.len() - 1].facts.start >= ending.at && index + 1 < launched.len();
+    (runs[index].facts.start.is_some() && (!was_over || ran_again)).then_some(index)
+}
+
 fn job<'a>(records: Vec<Seen<'a>>) -> Vec<Run<'a>> {
     let by_fullness =
         records.iter().sorted_by_key(|seen| Reverse((seen.restarts.is_some() || seen.start.is_some(), when(seen))));
@@ -202,18 +213,7 @@ fn job<'a>(records: Vec<Seen<'a>>) -> Vec<Run<'a>> {
         runs[index].seen.push(snapshot);
     }
     for ending in endings {
-        let is_its_start =
-            |run: &Run| run.facts.start.zip(ending.start).is_some_and(|(own, start)| own.near(start, LAUNCH_LAG));
-        // An E record repeats the last start even when the job was deleted later, while it waited again.
-        let is_over = |run: &Run| run.seen.iter().any(|seen| ends_in_requeue(seen) && seen.at <= ending.at);
-        let own = match ending.kind {
-            Kind::Ended => runs.iter().rposition(is_its_start).filter(|&index| index + 1 < count),
-            _ => runs.iter().rposition(|run| run.facts.start.is_some() && run.facts.start <= ending.at),
-        };
-        let is_followed = |&index: &usize| {
-            !is_over(&runs[index]) || runs[index + 1..].iter().any(|next| next.facts.start >= ending.at)
-        };
-        let index = own.filter(is_followed).unwrap_or(count - 1);
+        let index = ended_run(&runs, &ending).unwrap_or(count - 1);
         runs[index].seen.push(ending);
     }
     let mut queued = submitted;

@@ -1,6 +1,7 @@
 //! Why a job is not running, whether waiting will help, and who has to do what.
 
 mod matcher;
+mod node_verdict;
 mod pbs;
 mod slurm;
 mod slurm_limits;
