@@ -145,3 +145,12 @@ fn a_timeout_long_before_the_limit_is_not_blamed_on_it() {
         .run("explain 5")
         .says("reservation");
 }
+
+#[test]
+fn the_start_that_a_completing_job_shows_is_no_further_run() {
+    let snapshot =
+        "JobId=5 JobName=a UserId=u(1) JobState=COMPLETING Restarts=1 SubmitTime=@10:00 StartTime=@12:00 NodeList=n1\n";
+    let told =
+        Site::with(&format!("{snapshot}{ROWS}5|@10:00|@10:00|@10:01|@12:00|REQUEUED|0:0|n1\n{SECOND_RUN}")).job("5");
+    assert_eq!((&told["restart_count"], told["attempts"].as_array().unwrap().len()), (&json!(1), 2));
+}

@@ -247,7 +247,11 @@ fn continues(before: &Run, next: &Run) -> bool {
     }
 }
 
-pub fn jobs<'a>(records: Vec<Seen<'a>>) -> Vec<Vec<Run<'a>>> {
+pub fn jobs<'a>(mut records: Vec<Seen<'a>>) -> Vec<Vec<Run<'a>>> {
+    // A requeued job that is still COMPLETING keeps its old Submit, but its start is already a forecast.
+    for seen in records.iter_mut().filter(|seen| seen.state == Some(State::Completing) && seen.kind == Kind::Snapshot) {
+        seen.record.start = seen.start.filter(|_| seen.restarts == Some(0));
+    }
     if let [only] = records[..]
         && only.kind.is_row()
     {
