@@ -71,7 +71,13 @@ fn import(plan: Plan, peers: &Peers) {
 
 fn slurm2sql(plan: Plan, peers: &Peers) {
     write("dump.txt", Format::Parsable, attempts(plan), i64::MAX);
-    let peer = command(&peers.slurm2sql, &["-u", "--csv-input", "dump.txt", "peer.sqlite"]);
+    // slurm2sql reads only commas.
+    let mut dump =
+        csv::ReaderBuilder::new().delimiter(b'|').has_headers(false).from_path(folder().join("dump.txt")).unwrap();
+    let mut commas = csv::Writer::from_path(folder().join("other.txt")).unwrap();
+    dump.byte_records().for_each(|row| commas.write_byte_record(&row.unwrap()).unwrap());
+    commas.into_inner().unwrap().sync_all().unwrap();
+    let peer = command(&peers.slurm2sql, &["-u", "--csv-input", "other.txt", "peer.sqlite"]);
     let [own, peer] = race(
         1,
         [(jobtrace("own.db", &["import", "dump.txt"]), &|| remove("own.db")), (peer, &|| remove("peer.sqlite"))],
