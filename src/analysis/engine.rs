@@ -127,7 +127,7 @@ impl<'s> Engine<'s> {
                 all.push(seen);
             }
         }
-        all.sort_by_key(|seen| (seen.id.part, seen.id.range));
+        all.sort_by_key(|seen| seen.id.member());
         build(&all)
     }
 

@@ -33,7 +33,7 @@ impl Engine<'_> {
             let is_whole = any.is_some_and(|any| any.id.part > Part::Raw && chains.len() > 1);
             let Some(chosen) = (if is_whole { any } else { one.or(any) }) else { return Ok(None) };
 
-            let is_same = |chain: &Chain| if is_whole { chain.id.part > Part::Raw } else { (chain.id.part, chain.id.range) == (chosen.id.part, chosen.id.range) };
+            let is_same = |chain: &Chain| if is_whole { chain.id.part > Part::Raw } else { chain.id.member() == chosen.id.member() };
             let mut jobs = self.conclude_all(chains, is_same)?;
             let position = if is_whole { jobs.iter().position_max_by_key(|job| (job.restart_count, job.killed.is_some(), job.last().state.is_some_and(State::is_waiting))) } else { jobs.len().checked_sub(1) };
             let Some((position, chain)) = position.and_then(|position| Some((position, chains.iter().filter(|chain| is_same(chain)).nth(position)?))) else { return Ok(None) };

@@ -26,17 +26,17 @@ impl Member<'_> {
     }
 
     /// What members of one incident share, and how far apart they can lie.
-    fn bond(&self) -> (Family, String, i64) {
-        let Member::Job(hit) = self else { return (Family::Node, String::new(), SAME_FAULT) };
+    fn bond(&self) -> (Family, Option<String>, i64) {
+        let Member::Job(hit) = self else { return (Family::Node, None, SAME_FAULT) };
         let family = hit.cause.family();
         match family {
             // A launch that is retried for hours would otherwise be thousands of incidents.
             Family::Launch => {
-                (family, format!("{} {}", self.at().0 / HOUR, hit.nodes.first().unwrap_or(&hit.job)), HOUR)
+                (family, Some(format!("{} {}", self.at().0 / HOUR, hit.nodes.first().unwrap_or(&hit.job))), HOUR)
             }
-            Family::Requeued if hit.cause == Cause::RequeuedExitCode => (family, hit.job.clone(), 0),
-            Family::Requeued => (family, String::new(), 1),
-            _ => (family, String::new(), SAME_FAULT),
+            Family::Requeued if hit.cause == Cause::RequeuedExitCode => (family, Some(hit.job.clone()), 0),
+            Family::Requeued => (family, None, 1),
+            _ => (family, None, SAME_FAULT),
         }
     }
 }

@@ -53,6 +53,11 @@ impl<'a> JobId<'a> {
         JobId { number, part, ..JobId::default() }
     }
 
+    /// Which of the jobs that share its number this is.
+    pub fn member(&self) -> (Part, Option<&'a str>) {
+        (self.part, super::comparable(self.range))
+    }
+
     /// A step (`74.batch`) is not a job id.
     pub fn slurm(text: &'a str) -> Option<Self> {
         let (number, rest) = leading_number(text)?;

@@ -28,3 +28,9 @@ pub use resources::Resources;
 pub use setting::{Scope, Setting, Settings};
 pub use source::{Cluster, Origin, Source, Topic};
 pub use time::{DAY, HOUR, Period, Time, Zone};
+
+/// Compares as the text does, for loops where it is mostly empty. An empty text points nowhere, and glibc's AVX-512
+/// `memcmp` stalls on such an address: one comparison a row took a tenth of an import.
+pub fn comparable(text: &str) -> Option<&str> {
+    (!text.is_empty()).then_some(text)
+}

@@ -12,6 +12,7 @@ use super::scanner::Carry;
 use super::values::word_after;
 use crate::model::{
     Batch, ClusterRef, NodeRecord, Origin, Period, Piece, Record, Scheduler, Scope, Setting, Time, Topic, Zone,
+    comparable,
 };
 
 const PROBLEMS_KEPT: usize = 20;
@@ -168,7 +169,9 @@ impl<'c> Sink<'c> {
 
     /// Says whose output follows. A reader calls this before it reads times, since the cluster decides the zone.
     pub fn open(&mut self, scheduler: Scheduler, name: &str) {
-        let is_it = |(cluster, _): &(ClusterRef, Piece)| cluster.scheduler == scheduler && cluster.name == name;
+        let is_it = |(cluster, _): &(ClusterRef, Piece)| {
+            cluster.scheduler == scheduler && comparable(&cluster.name) == comparable(name)
+        };
         if self.batch.get(self.current).is_some_and(is_it) {
             return;
         }

@@ -48,7 +48,7 @@ impl Rules<'_> {
     /// Of two records that say the same, the one with the better clock and then the first name is kept.
     fn order(&self, a: &Entry, b: &Entry) -> Ordering {
         fn attempt<'r>(record: &Record<'r>) -> impl Ord + use<'r> {
-            (record.id.part, record.id.range, record.submit, record.kind, record.at, record.repeat)
+            (record.id.member(), record.submit, record.kind, record.at, record.repeat)
         }
         let content = |a: &Record, b: &Record| Record { basis: b.basis, ..*a }.cmp(b);
         let origin = |entry: &Entry| {
@@ -64,9 +64,8 @@ impl Rules<'_> {
     fn merge_job<'a>(&self, entries: &mut [Entry<'_, 'a>], kept: &mut Kept<'a>, tally: &mut Tally) -> bool {
         entries.sort_by(|a, b| self.order(a, b));
         let mut changed = false;
-        let same_attempt = |a: &Entry, b: &Entry| {
-            (a.seen.id.part, a.seen.id.range, a.seen.submit) == (b.seen.id.part, b.seen.id.range, b.seen.submit)
-        };
+        let same_attempt =
+            |a: &Entry, b: &Entry| (a.seen.id.member(), a.seen.submit) == (b.seen.id.member(), b.seen.submit);
         for group in entries.chunk_by(same_attempt) {
             let had_a_row = group.iter().any(|entry| !entry.is_new && entry.seen.kind.is_row());
             for (index, entry) in group.iter().enumerate() {

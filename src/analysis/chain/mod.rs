@@ -8,7 +8,7 @@ mod slurm_log;
 pub use clocks::Shift;
 use itertools::Itertools;
 
-use crate::model::{JobId, Kind, Origin, Part, Record, Scheduler, Seen, State, TaskRange, Time, Zone};
+use crate::model::{JobId, Kind, Origin, Part, Record, Scheduler, Seen, State, TaskRange, Time, Zone, comparable};
 
 /// One attempt, with every record that tells of it.
 #[derive(Clone, Debug, Default)]
@@ -84,8 +84,8 @@ pub struct Zones<'z> {
     pub cluster: Zone,
 }
 
-fn member<'a>(seen: &Seen<'a>) -> (Part, &'a str) {
-    (if seen.id.part == Part::Raw { Part::Whole } else { seen.id.part }, seen.id.range)
+fn member<'a>(seen: &Seen<'a>) -> (Part, Option<&'a str>) {
+    (if seen.id.part == Part::Raw { Part::Whole } else { seen.id.part }, comparable(seen.id.range))
 }
 
 /// The jobs among the records of one number: array tasks, components, and jobs that reused the id.
@@ -107,7 +107,7 @@ pub fn build<'a>(records: &[Seen<'a>], scheduler: Scheduler, zones: &Zones) -> V
     for group in members {
         let (part, range) = member(&group[0]);
         let server = group.iter().map(|seen| seen.id.server).max_by_key(|server| server.len()).unwrap_or("");
-        let id = JobId { number: group[0].id.number, part, range, server };
+        let id = JobId { number: group[0].id.number, part, range: range.unwrap_or_default(), server };
         let mut own = group.iter().chain(shared.iter().copied().filter(|_| part != Part::Range)).copied().collect_vec();
         let shifts = clocks::align(&mut own, zones);
         let jobs = match scheduler {
